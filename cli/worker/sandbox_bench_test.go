@@ -3,10 +3,12 @@
 package worker_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -51,31 +53,69 @@ func timeTenCalls(b *testing.B, model *agenttest.Model, run func()) time.Duratio
 	return (<-stamps).Sub(began)
 }
 
+// presetSandbox returns the flags that turn on an agent's sandbox as it comes. Commands can then read the owner's keys,
+// and under Codex they have no network, not even a loopback of their own.
+func presetSandbox(program agenttest.Program) []string {
+	if program == agenttest.Codex {
+		return []string{"exec", "--skip-git-repo-check", "--sandbox", "workspace-write"}
+	}
+	return []string{"-p", "--settings", `{"sandbox":{"enabled":true,"failIfUnavailable":true}}`}
+}
+
+// confiningSandbox returns the flags with which an owner would give an agent's commands the reach of a run in folder.
+func confiningSandbox(rig *agenttest.Installation, folder string) []string {
+	reach := &sandbox.Reach{}
+	reach.AllowSoftware(rig.Home, filepath.Dir(rig.Path), nil)
+	if rig.Program == agenttest.Codex {
+		files := fmt.Sprintf(`":minimal"="read",%q="write"`, folder)
+		for access, paths := range map[string][]string{"read": reach.Read, "deny": reach.Hidden} {
+			for _, path := range paths {
+				files += fmt.Sprintf(",%q=%q", path, access)
+			}
+		}
+		return []string{
+			"exec", "--skip-git-repo-check", "-c", `default_permissions="own"`, "-c", "features.network_proxy=true",
+			"-c", "permissions.own={filesystem={" + files + "},network={enabled=true}}",
+		}
+	}
+	files := check.Must(json.Marshal(map[string][]string{
+		"denyRead": append(sandbox.PrivateFolders(), reach.Hidden...), "allowRead": append(reach.Read, folder),
+	}))
+	return []string{
+		"-p", "--settings", `{"sandbox":{"enabled":true,"failIfUnavailable":true,"filesystem":` + string(files) + `}}`,
+	}
+}
+
 func BenchmarkTableSandboxedCalls(b *testing.B) {
-	for program, flags := range map[agenttest.Program][]string{
-		agenttest.Claude: {"-p", "--settings", `{"sandbox":{"enabled":true,"failIfUnavailable":true}}`, "Go"},
-		agenttest.Codex:  {"exec", "--skip-git-repo-check", "--sandbox", "workspace-write", "Go"},
-	} {
+	for _, program := range []agenttest.Program{agenttest.Claude, agenttest.Codex} {
 		b.Run(string(program), func(b *testing.B) {
-			rig, team := agenttest.New(b, program), newWorkerTeam(b)
+			rig, team, folder := agenttest.New(b, program), newWorkerTeam(b), b.TempDir()
 			team.config.Env = rig.Env
 			team.addAgent(home.Agent{Name: "shell", Kind: api.Kind(program)})
 			team.startWorker()
+			alone := func(flags []string) time.Duration {
+				return timeTenCalls(b, rig.Model, func() {
+					runProgram(b, folder, rig.Env, slices.Concat([]string{rig.Path}, flags, []string{"Go"})...)
+				})
+			}
 			for b.Loop() {
-				var alone, through []time.Duration
+				var preset, confined, through []time.Duration
 				for range 5 {
-					alone = append(alone, timeTenCalls(b, rig.Model, func() {
-						runProgram(b, b.TempDir(), rig.Env, append([]string{rig.Path}, flags...)...)
-					}))
+					preset = append(preset, alone(presetSandbox(program)))
+					confined = append(confined, alone(confiningSandbox(rig, folder)))
 					through = append(through, timeTenCalls(b, rig.Model, func() {
 						team.expectReply(team.approvedAction("Go"), "Done.")
 					}))
 				}
-				floor := table.Ms(table.Middle(alone))
+				measure, took := "Ten sandboxed shell calls through Errand, "+string(program), table.Ms(table.Middle(through))
+				floor := table.Ms(table.Middle(confined))
 				table.Add(b, table.Row{
-					Measure: "Ten sandboxed shell calls through Errand, " + string(program), Unit: table.Milliseconds,
-					Value: table.Ms(table.Middle(through)), Target: 1.15 * floor,
-					Floor: floor, FloorIs: "the agent alone, with its own sandbox",
+					Measure: measure, Unit: table.Milliseconds, Value: took, Target: 1.15 * floor,
+					Floor: floor, FloorIs: "the agent alone, with its own sandbox set to the same reach",
+				})
+				table.Add(b, table.Row{
+					Measure: measure + ", beside the preset sandbox", Unit: table.Milliseconds, Value: took,
+					Floor: table.Ms(table.Middle(preset)), FloorIs: "the agent alone, with a sandbox that can read the home folder",
 				})
 			}
 		})
