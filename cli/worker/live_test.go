@@ -46,6 +46,10 @@ func TestRunIsNotStreamedUnlessItsOwnerTurnsThatOn(t *testing.T) {
 	team.setLive(func(c *home.Connection) { c.LiveRuns = true })
 	loud := team.approvedAction("echo loud")
 	team.expectReply(loud, "loud\n")
+	check.Eventually(t, "the session opens, which the reply does not wait for", func() bool {
+		_, err := team.Owner.Client.Live(t.Context(), api.LiveOfRequest(loud))
+		return err == nil
+	})
 	team.Owner.AwaitEvent(api.LiveOfRequest(loud), 0, api.EventEnd)
 	stop()
 
