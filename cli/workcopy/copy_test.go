@@ -3,6 +3,7 @@
 package workcopy_test
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -239,6 +241,55 @@ func TestNothingThatARunLeftIsThereForTheNext(t *testing.T) {
 		t.Error("a file that had not changed was copied again")
 	}
 	second.wantChanged()
+}
+
+func TestGitInTheCopyKnowsWhichFilesChangedWithoutReadingThem(t *testing.T) {
+	t.Parallel()
+	o := newOwner(gittest.New(t, files{"a.txt": "one\n", "b.txt": "one\n"}))
+	path := filepath.Join(t.TempDir(), "patch")
+	o.Clone().Shell("echo two > a.txt; git diff > " + path)
+	// The patch and the run keep the files' sizes, and several turns fall within one second of git's clock.
+	for turn := range 6 {
+		var patched string
+		if o.options.Patches = nil; turn%2 == 1 {
+			o.options.Patches, patched = []string{path}, "a.txt"
+		}
+		r := o.open()
+		same(t, patched, r.Git("diff-files", "--name-only")) // It lists each file whose size or time git does not know.
+		r.Write(files{"b.txt": "two\n"})
+		same(t, strings.TrimSpace(patched+"\nb.txt"), r.Git("diff", "--name-only"))
+		r.copy.Close()
+	}
+}
+
+func TestARunWaitsForThePrefetchOfItsCopyAndSeesLaterChanges(t *testing.T) {
+	t.Parallel()
+	o := newOwner(gittest.New(t, files{".gitignore": "deps/\n", "a.txt": "one\n"}))
+	o.Write(files{"deps/x.js": "1\n"})
+	began, resume := make(chan struct{}), make(chan struct{})
+	early, pause := o.options, sync.OnceFunc(func() { close(began); <-resume })
+	early.Closed = func(string) bool { pause(); return false }
+	var prefetch sync.WaitGroup
+	defer prefetch.Wait()
+	prefetch.Go(func() { o.pool.Prefetch(t.Context(), early) })
+	<-began
+	o.Commit(files{"a.txt": "two\n"})
+	o.Write(files{"deps/x.js": "2\n"})
+
+	impatient, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	_, err := o.pool.Open(impatient, o.options)
+	close(resume)
+	if !errors.Is(err, context.DeadlineExceeded) {
+		t.Fatalf("a run did not wait for the prefetch, but got %v", err)
+	}
+	r := o.open()
+	same(t, o.Files(), r.Files())
+
+	r.Write(files{"work.txt": "in progress"})
+	o.pool.Prefetch(t.Context(), o.options)
+	r.wantChanged("work.txt")
+	same(t, 1, len(check.Must(workcopy.List(o.pool.Dir))))
 }
 
 func TestRunsAtTheSameTimeHaveACopyEach(t *testing.T) {

@@ -20,7 +20,11 @@ var sandboxPlaceholders = []string{
 	".vscode", ".zprofile", ".zshrc",
 }
 
-// writeDotGit gives the copy a repository with one branch. Any patches show there as uncommitted changes.
+// keptIndex is the index that the copy's last run started with. It is kept with the history, out of any run's reach.
+const keptIndex = "start.index"
+
+// writeDotGit gives the copy a repository with one branch, and begins the index that finishIndex completes. Any patches
+// show there as uncommitted changes.
 func (c *Copy) writeDotGit(ctx context.Context) error {
 	if c.checkout == nil {
 		return nil
@@ -42,8 +46,29 @@ func (c *Copy) writeDotGit(ctx context.Context) error {
 	if err := os.Mkdir(filepath.Join(repo.Dir, "hooks"), 0o755); err != nil { // A sandbox can guard only what exists.
 		return err
 	}
-	index := c.store.WithIndex(filepath.Join(repo.Dir, "index"))
-	if _, err := index.Output(ctx, "read-tree", c.Commit); err != nil {
+	_ = os.Rename(c.path(historyDir, keptIndex), c.path(scratchDir, keptIndex)) // A new copy has none.
+	_, err := c.store.WithIndex(c.path(scratchDir, keptIndex)).Output(ctx, "read-tree", "--reset", "-i", c.Commit)
+	return err
+}
+
+// finishIndex gives the copy an index that knows the files' sizes and times. Without those, each `git status` of the
+// agent's would read every file. Starting from the kept index, git reads only the files that were written again.
+func (c *Copy) finishIndex(ctx context.Context) error {
+	if c.checkout == nil {
+		return nil
+	}
+	draft, dotGit := c.path(scratchDir, keptIndex), filepath.Join(c.Root, ".git")
+	// Git LFS's files never match their entries, so they would all be read again before every run.
+	if lfs, _ := os.ReadDir(filepath.Join(c.checkout.CommonDir, "lfs", "objects")); len(lfs) == 0 {
+		index := c.store.WithIndex(draft).InWorkTree(c.Root)
+		if _, err := index.Output(ctx, "update-index", "-q", "--ignore-submodules", "--refresh"); err != nil {
+			return err
+		}
+	}
+	if err := copyBytes(draft, filepath.Join(dotGit, "index")); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, c.path(historyDir, keptIndex)); err != nil {
 		return err
 	}
 	// Git must not take a file that was left out for one that the run deleted.
@@ -57,7 +82,8 @@ func (c *Copy) writeDotGit(ctx context.Context) error {
 	if len(leftOut) == 0 {
 		return nil
 	}
-	_, err := index.InWorkTree(repo.Dir).Records(ctx, leftOut, "update-index", "--skip-worktree", "-z", "--stdin")
+	index := c.store.WithIndex(filepath.Join(dotGit, "index")).InWorkTree(dotGit)
+	_, err := index.Records(ctx, leftOut, "update-index", "--skip-worktree", "-z", "--stdin")
 	return err
 }
 

@@ -92,12 +92,14 @@ func (c *Copy) sync(ctx context.Context, found []foundFile) error {
 		}
 		return c.writeIgnoreRules(ctx)
 	})
-	s := newSyncer(c)
-	err := s.removeUnwanted(found)
-	if err == nil {
-		err = s.writeMissing(ctx)
+	s := newSyncer(c, len(found))
+	if err := errors.Join(s.removeUnwanted(found), steps.Wait()); err != nil {
+		return err
 	}
-	if err := errors.Join(err, steps.Wait()); err != nil {
+	if err := s.writeMissing(ctx); err != nil {
+		return err
+	}
+	if err := c.finishIndex(ctx); err != nil {
 		return err
 	}
 	if err := os.WriteFile(c.path(sealsFile), s.seals, 0o600); err != nil {
@@ -109,8 +111,9 @@ func (c *Copy) sync(ctx context.Context, found []foundFile) error {
 	return c.awaitClockTick(ctx)
 }
 
-func newSyncer(c *Copy) *syncer {
-	s := &syncer{Copy: c, wanted: map[string]wantedFile{}}
+// newSyncer lists what the copy must hold, which is usually about as many files as were found in it.
+func newSyncer(c *Copy, found int) *syncer {
+	s := &syncer{Copy: c, wanted: make(map[string]wantedFile, found)}
 	c.stamps = make(map[string]stamp, len(c.tracked))
 	salt := []string{c.rules()}
 	for name, entry := range c.tracked {

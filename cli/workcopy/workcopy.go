@@ -1,7 +1,7 @@
 // Package workcopy gives a run its own copy of the owner's folder, and turns what the run changed there into a patch.
 //
-// A [Pool] keeps copies at stable paths between runs, so that only differences cost time and build caches stay
-// valid. [Pool.Open] takes one and brings it in line:
+// A [Pool] (pool.go) keeps copies at stable paths between runs, so that only differences cost time and build caches
+// stay valid. [Pool.Open] takes one and brings it in line:
 //
 //   - source.go finds the commit to start from and lists its files.
 //   - history.go gives the copy that commit's history, less the content of closed files.
@@ -21,26 +21,19 @@ package workcopy
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/errand-relay/errand/cli/home"
 	"github.com/errand-relay/errand/cli/system/git"
-	"github.com/errand-relay/errand/shared/text"
 )
-
-// DefaultLimit is how much disk all of a home's copies may take together. One copy may take half of it.
-const DefaultLimit = 20 << 30
 
 // Each copy has a slot: a folder that holds the copy and these, which are Errand's own.
 const (
@@ -110,17 +103,25 @@ type slotState struct {
 	History  historyState `json:"history"`
 }
 
-// Pool holds the copies of one home. Only that home's worker may open them.
-type Pool struct {
-	Dir   string
-	Limit int64 // Zero means DefaultLimit.
-
-	mu   sync.Mutex
-	held map[string]int64 // The slots that are in use, with the bytes that each has reserved.
-}
-
 // Open returns a copy that is ready to work in. The caller must close it.
 func (p *Pool) Open(ctx context.Context, options Options) (*Copy, error) {
+	return p.open(ctx, options, func(original string) (string, error) { return p.take(ctx, original, options.Asker) })
+}
+
+// Prefetch brings an asker's copy in line ahead of time, so that a later Open finds little to do. It does nothing if
+// that copy is in use, or if another prefetch is under way.
+func (p *Pool) Prefetch(ctx context.Context, options Options) {
+	if !p.prefetching.TryLock() {
+		return
+	}
+	defer p.prefetching.Unlock()
+	c, err := p.open(ctx, options, func(original string) (string, error) { return p.takeBriefly(original, options.Asker) })
+	if err == nil { // Otherwise Open will meet the same error, and report it.
+		c.Close()
+	}
+}
+
+func (p *Pool) open(ctx context.Context, options Options, take func(original string) (string, error)) (*Copy, error) {
 	c := &Copy{pool: p, options: options, Original: options.Folder}
 	var err error
 	if c.git, err = git.Find(options.Env); err != nil {
@@ -129,7 +130,7 @@ func (p *Pool) Open(ctx context.Context, options Options) (*Copy, error) {
 	if err := c.openCheckout(ctx); err != nil {
 		return nil, err
 	}
-	if c.slot, err = p.take(c.Original, options.Asker); err != nil {
+	if c.slot, err = take(c.Original); err != nil {
 		return nil, err
 	}
 	inside, _ := filepath.Rel(c.Original, options.Folder)
@@ -148,7 +149,7 @@ func (c *Copy) prepare(ctx context.Context) error {
 	if err := RemoveAll(c.path(scratchDir)); err != nil {
 		return err
 	}
-	if err := os.Mkdir(c.path(scratchDir), 0o700); err != nil {
+	if err := os.MkdirAll(c.path(scratchDir), 0o700); err != nil {
 		return err
 	}
 	var found []foundFile
@@ -192,6 +193,7 @@ func (c *Copy) abandon(cause error) error {
 
 // Close gives the copy back to its pool. Whatever the run left stays until the copy is next opened.
 func (c *Copy) Close() {
+	c.pool.announceRelease(c.slot)
 	_ = RemoveAll(c.path(scratchDir))
 	c.state.Bytes, c.state.Used = diskUse(c.slot), time.Now()
 	_ = c.saveState() // Without its state, the slot is the first to be removed.
@@ -243,122 +245,4 @@ func parentOf(name string) string {
 func isBelow(dir, name string) bool {
 	rest, ok := strings.CutPrefix(name, dir)
 	return dir == "." || ok && (rest == "" || rest[0] == '/')
-}
-
-// take reserves the first free slot that an asker has for a folder. Askers never share a slot, because not everything
-// that a run leaves can be removed: agents keep notes by the folder's path, and on Windows a run can forge a stamp.
-func (p *Pool) take(original, asker string) (string, error) {
-	if err := os.MkdirAll(p.Dir, 0o700); err != nil {
-		return "", err
-	}
-	dir, err := filepath.EvalSymlinks(p.Dir)
-	if err != nil {
-		return "", err
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.held == nil {
-		p.held = map[string]int64{}
-	}
-	hash := sha256.Sum256([]byte(original + "\x00" + asker))
-	for n := 1; ; n++ {
-		name := fmt.Sprintf("%x-%d", hash[:6], n)
-		if _, busy := p.held[name]; busy {
-			continue
-		}
-		slot := filepath.Join(dir, name)
-		if err := os.MkdirAll(slot, 0o700); err != nil {
-			return "", err
-		}
-		p.held[name] = 0
-		return slot, nil
-	}
-}
-
-func (p *Pool) limit() int64 {
-	if p.Limit == 0 {
-		return DefaultLimit
-	}
-	return p.Limit
-}
-
-// reserve sets room aside for a slot that now takes had bytes. It calls choose with the most that the slot may take,
-// and choose returns how much it will. Idle copies are removed to make that room.
-func (p *Pool) reserve(slot string, had int64, choose func(room int64) int64) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	room := p.limit()
-	for _, reserved := range p.held {
-		room -= reserved
-	}
-	// A copy never takes more than half of what is left of the disk, so that the owner can go on working.
-	p.held[filepath.Base(slot)] = choose(min(room, p.limit()/2, had+freeSpace(slot)/2))
-	p.trim()
-}
-
-func (p *Pool) release(slot string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	delete(p.held, filepath.Base(slot))
-	p.trim()
-}
-
-// trim removes the idle copies that were used longest ago, until all fit in the limit. The caller holds p.mu.
-func (p *Pool) trim() {
-	room := p.limit()
-	for _, reserved := range p.held {
-		room -= reserved
-	}
-	copies, _ := List(p.Dir)
-	for _, idle := range copies {
-		if _, busy := p.held[filepath.Base(idle.Dir)]; busy {
-			continue
-		}
-		if idle.Bytes > room || idle.Original == "" {
-			_ = RemoveAll(idle.Dir)
-		} else {
-			room -= idle.Bytes
-		}
-	}
-}
-
-// Listed describes a copy on disk.
-type Listed struct {
-	Dir      string
-	Original string // Empty if the copy was never finished.
-	Bytes    int64
-	Used     time.Time
-}
-
-// List returns the copies in a pool's folder, the most recently used first.
-func List(dir string) ([]Listed, error) {
-	slots, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	var copies []Listed
-	for _, slot := range slots {
-		if !slotName().MatchString(slot.Name()) {
-			continue
-		}
-		var state slotState
-		path := filepath.Join(dir, slot.Name())
-		_ = home.ReadRecord(filepath.Join(path, stateFile), stateVersion, &state)
-		copies = append(copies, Listed{Dir: path, Original: state.Original, Bytes: state.Bytes, Used: state.Used})
-	}
-	slices.SortFunc(copies, func(a, b Listed) int { return b.Used.Compare(a.Used) })
-	return copies, err
-}
-
-var slotName = text.Pattern(`^[0-9a-f]{12}-[0-9]+$`)
-
-// RemoveCopies deletes every copy in a pool's folder, and then the folder unless it holds something else. No worker
-// may be using them.
-func RemoveCopies(dir string) error {
-	copies, err := List(dir)
-	for _, listed := range copies {
-		err = errors.Join(err, RemoveAll(listed.Dir))
-	}
-	_ = os.Remove(dir)
-	return err
 }

@@ -95,10 +95,11 @@ func (r *run) noteEarlierChangesLost(cause error) {
 	r.notes = append(r.notes, "The changes from the earlier turns could not be restored. Say so in your reply.")
 }
 
-func (r *run) openCopy(ctx context.Context, p launchPlan, start patch.Start) (err error) {
-	options := workcopy.Options{
-		Folder: p.profile.Folder, Env: p.env, Ref: start.Ref, Known: start.Inherited, Include: p.profile.Include,
-		Rules: client.Version() + p.guard.HidingRules(), Asker: r.Work.Asker.AskerKey(),
+// copyOptions describes an asker's copy of the commit that the owner has checked out.
+func copyOptions(p launchPlan, asker api.Person) workcopy.Options {
+	return workcopy.Options{
+		Folder: p.profile.Folder, Env: p.env, Include: p.profile.Include,
+		Rules: client.Version() + p.guard.HidingRules(), Asker: asker.AskerKey(),
 		Closed: func(path string) bool {
 			if !secretfile.MayBePublic(path) {
 				return p.guard.Hidden(path)
@@ -108,6 +109,11 @@ func (r *run) openCopy(ctx context.Context, p launchPlan, start patch.Start) (er
 			return missing != nil || p.guard.Hidden(path)
 		},
 	}
+}
+
+func (r *run) openCopy(ctx context.Context, p launchPlan, start patch.Start) (err error) {
+	options := copyOptions(p, r.Work.Asker)
+	options.Ref, options.Known = start.Ref, start.Inherited
 	var patches []patch.File
 	err = r.link.retry(ctx, func() (err error) {
 		patches, err = start.Download(ctx, r.link.relay, r.link.journal.path(r.Lease, "patches"))
@@ -187,10 +193,11 @@ func (r *run) inWorkplace(run agent.Run) agent.Run {
 	return run
 }
 
-// closeCopy gives the copy back, for another run to use. It may be called twice.
+// closeCopy gives the copy back, for another run to use. That measures its size on disk, so it is done in the
+// background, where it does not delay the reply. It may be called twice.
 func (r *run) closeCopy() {
 	if r.copy != nil {
-		r.copy.Close()
+		r.link.tasks.Go(r.copy.Close)
 		r.copy = nil
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/errand-relay/errand/cli/home"
 	"github.com/errand-relay/errand/cli/policy"
 	"github.com/errand-relay/errand/cli/system/git/gittest"
+	"github.com/errand-relay/errand/cli/workcopy"
 	"github.com/errand-relay/errand/cli/worker/runlog"
 	"github.com/errand-relay/errand/infra/test/check"
 	"github.com/errand-relay/errand/shared/api"
@@ -86,6 +87,43 @@ func TestActionWorksInACopyAndComesBackAsAPatch(t *testing.T) {
 	}
 	if diff := cmp.Diff(before, owners.Everything()); diff != "" {
 		t.Errorf("the owner's folder changed:\n%s", diff)
+	}
+}
+
+func TestTheCopyIsReadiedWhileTheOwnerDecidesAndNothingRuns(t *testing.T) {
+	t.Parallel()
+	team := newWorkerTeam(t)
+	keyFetched := filepath.Join(t.TempDir(), "fetched")
+	owners := team.withCheckout(home.Agent{Env: map[string]string{"KEY": "!touch " + keyFetched + "; echo some-key"}},
+		gittest.Files{".gitignore": "deps/\n", "a.txt": "one\n", "private/b.txt": "b\n"})
+	check.NoError(t, home.WriteFile(team.Owner.Home.Path(policy.FileName),
+		[]byte(`{"read": {"`+owners.Path("private")+`": "deny"}}`)))
+	owners.Write(gittest.Files{"deps/x.js": "x\n", "notes.txt": "uncommitted"})
+	team.startWorker()
+
+	id := team.Asker.Ask("owner", "cat a.txt", api.Action).ID
+	var copies []workcopy.Listed
+	check.Eventually(t, "the copy is ready", func() bool {
+		copies, _ = workcopy.List(team.Owner.Home.CopiesDir())
+		return len(copies) == 1 && !copies[0].Used.IsZero()
+	})
+	ready := gittest.Folder{T: t, Dir: filepath.Join(copies[0].Dir, "tree", filepath.Base(owners.Dir))}
+	want := gittest.Files{".gitignore": "deps/\n", "a.txt": "one\n", "deps/x.js": "x\n"}
+	if diff := cmp.Diff(want, ready.Files()); diff != "" {
+		t.Errorf("the copy differs:\n%s", diff)
+	}
+	if _, err := os.Stat(keyFetched); err == nil {
+		t.Error("the command for the agent's key ran before the approval")
+	}
+	before := check.Must(os.Stat(ready.Path("deps/x.js")))
+	kept := check.Must(os.Open(ready.Path("deps/x.js"))) // While it is open, no new file can get its inode.
+	defer kept.Close()
+
+	owners.Commit(gittest.Files{"a.txt": "two\n"})
+	team.Owner.Decide(id, api.Approve)
+	team.expectReply(id, "two\n")
+	if ready.Read("a.txt") != "two\n" || !os.SameFile(before, check.Must(os.Stat(ready.Path("deps/x.js")))) {
+		t.Error("the run did not use the copy that was ready")
 	}
 }
 

@@ -150,7 +150,7 @@ func (l *link) watch(ctx context.Context) error {
 	online := true
 	return l.relay.Watch(ctx, api.TopicWork, func(wake client.Wake) error {
 		if wake.Arrived {
-			l.announceArrival(wake.Request)
+			l.tasks.Go(func() { l.handleArrival(wake.Request) })
 			return nil
 		}
 		if wake.Listening {

@@ -9,6 +9,7 @@ import (
 	"github.com/errand-relay/errand/cli/agent/agenttest"
 	"github.com/errand-relay/errand/cli/home"
 	"github.com/errand-relay/errand/cli/system/git/gittest"
+	"github.com/errand-relay/errand/infra/test/relaytest"
 	"github.com/errand-relay/errand/scripts/bench/table"
 	"github.com/errand-relay/errand/shared/api"
 )
@@ -24,6 +25,7 @@ func timeToFirstCall(model *agenttest.Model, run func()) time.Duration {
 
 func BenchmarkTableApprovalToModel(b *testing.B) {
 	const rounds = 5
+	const decision, firstDecision = time.Second, 10 * time.Second // How long the owner takes to approve.
 	checkout := gittest.NewLarge(b)
 	for program, flags := range map[agenttest.Program][]string{
 		agenttest.Claude: {"-p", "Go"}, agenttest.Codex: {"exec", "Go"},
@@ -34,11 +36,12 @@ func BenchmarkTableApprovalToModel(b *testing.B) {
 			team.addAgent(home.Agent{Name: "shell", Kind: api.Kind(program), Folder: checkout.Dir})
 			team.startWorker()
 			runAgent := func(dir string) { runProgram(b, dir, rig.Env, append([]string{rig.Path}, flags...)...) }
-			throughErrand := func() time.Duration {
-				id := team.Asker.AskWith(api.Ask{To: "owner", Text: "Go", Access: api.Action}).ID
+			throughErrand := func(asker *relaytest.Person, deciding time.Duration) time.Duration {
+				id := asker.Ask("owner", "Go", api.Action).ID
+				time.Sleep(deciding)
 				return timeToFirstCall(rig.Model, func() {
 					team.Owner.Decide(id, api.Approve)
-					team.expectReply(id, "Done.")
+					asker.Await(id, api.Completed)
 				})
 			}
 			byHand := func() {
@@ -49,11 +52,12 @@ func BenchmarkTableApprovalToModel(b *testing.B) {
 			}
 			timeToFirstCall(rig.Model, func() { runAgent(checkout.Dir) }) // This loads the program from the disk.
 			for b.Loop() {
-				first := throughErrand()
+				firstAtOnce, first := throughErrand(team.Add("hasty"), 0), throughErrand(team.Asker, firstDecision)
 				var alone, through, manual []time.Duration
 				for range rounds {
+					through = append(through, throughErrand(team.Asker, decision))
+					time.Sleep(decision) // The worker is still measuring the copy.
 					alone = append(alone, timeToFirstCall(rig.Model, func() { runAgent(checkout.Dir) }))
-					through = append(through, throughErrand())
 				}
 				for range 3 {
 					manual = append(manual, timeToFirstCall(rig.Model, byHand))
@@ -68,7 +72,8 @@ func BenchmarkTableApprovalToModel(b *testing.B) {
 				const byHandIs = "a new worktree, copied dependencies and the agent"
 				add("", table.Middle(through), 1.5, alone, "the agent alone")
 				add(", beside isolating it by hand", table.Middle(through), 0.5, manual, byHandIs)
-				add(", an asker's first action", first, 0.5, manual, byHandIs)
+				add(", an asker's first action, approved after 10 s", first, 0.5, manual, byHandIs)
+				add(", an asker's first action, approved at once", firstAtOnce, 0.5, manual, byHandIs)
 			}
 		})
 	}

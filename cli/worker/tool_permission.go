@@ -20,13 +20,18 @@ var (
 	errReadOnly         = errors.New("this run is read-only")
 )
 
+// policyOptions says which of the owner's rules apply when an asker uses an agent.
+func (l *link) policyOptions(p launchPlan, asker api.Person) policy.LoadOptions {
+	return policy.LoadOptions{
+		Home: l.Home, Folder: p.profile.Folder, Mode: p.profile.Mode, UserHome: kinds.UserHome(l.Env),
+		Scope: policy.Scope{Connection: l.connection.ID, Asker: asker, Agent: p.agent.Name},
+	}
+}
+
 // loadGuard loads the owner's policy for this run.
 func (r *run) loadGuard(p launchPlan) (*guard.Guard, error) {
-	setting := policy.LoadOptions{
-		Home: r.link.Home, Folder: p.profile.Folder, Mode: p.profile.Mode,
-		Scope: policy.Scope{Connection: r.Connection, Asker: r.Work.Asker, Agent: p.agent.Name},
-		Run:   r.folders.all(), Variables: r.folders.variables(), UserHome: kinds.UserHome(r.link.Env),
-	}
+	setting := r.link.policyOptions(p, r.Work.Asker)
+	setting.Run, setting.Variables = r.folders.all(), r.folders.variables()
 	if r.copy != nil {
 		setting.Copy = policy.Copy{Root: r.copy.Root, Original: r.copy.Original}
 	}
