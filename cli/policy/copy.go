@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/errand-relay/errand/cli/agent"
-	"github.com/errand-relay/errand/cli/home"
 )
 
 // Copy says that a run works in a copy of the owner's folder. The owner's rules name paths in the original, and apply
@@ -50,12 +49,11 @@ func (c Copy) forRules(p part) part {
 }
 
 // copyProtection closes other runs' copies, and the original to a run that has a copy.
-func (p Places) copyProtection(name string) *builtinRule {
-	folded := strings.ToLower(name)
+func (p Places) copyProtection(name, folded string) *builtinRule {
 	switch {
 	case within(p.Copy.Root, name) || p.inRun(name):
 		return nil
-	case within(strings.ToLower(p.ErrandHome)+home.CopiesSuffix, folded):
+	case within(p.foldedCopies, folded):
 		return errandItself
 	case within(strings.ToLower(p.Copy.Original), folded):
 		return ownersFolder

@@ -246,18 +246,21 @@ const projectFolder = ".errand"
 
 // protection returns the built-in rule that denies all access to a path, or nil if there is none.
 func (p Places) protection(name string) *builtinRule {
-	if closed := p.copyProtection(name); closed != nil {
+	given, folded := name, strings.ToLower(name)
+	if closed := p.copyProtection(name, folded); closed != nil {
 		return closed
 	}
-	onDisk := strings.TrimPrefix(name, "/")
 	name = p.Copy.asOriginal(name)
 	if p.inRun(name) && !within(name, p.ErrandHome) {
 		name = path.Base(name)
 	}
-	isCredential := secretfile.IsFile(name, p.contents, onDisk)
-	folded := strings.ToLower(name)
+	if name != given {
+		folded = strings.ToLower(name)
+	}
+	isCredential := secretfile.IsFile(folded, p.contents, strings.TrimPrefix(given, "/"))
 	switch {
-	case within(strings.ToLower(p.ErrandHome), folded), strings.Contains(folded+"/", "/"+projectFolder+"/"):
+	case within(p.foldedHome, folded),
+		strings.Contains(folded, "/"+projectFolder+"/"), strings.HasSuffix(folded, "/"+projectFolder):
 		return errandItself
 	case strings.HasSuffix(folded, "/.git/config"):
 		return nil // git shows this file to any command, so only writing it is guarded (see runsLater)

@@ -39,6 +39,7 @@ import (
 	"strings"
 
 	"github.com/errand-relay/errand/cli/agent"
+	"github.com/errand-relay/errand/cli/home"
 	"github.com/errand-relay/errand/shared/api"
 	"github.com/errand-relay/errand/shared/text"
 	"github.com/errand-relay/errand/shared/text/secretfile"
@@ -93,8 +94,12 @@ type Places struct {
 	// Variables holds the environment variables that name the run's folders. A TMPDIR here overrides Temp's first.
 	Variables map[string]string
 
-	contents Disk // tells a certificate from a key; set by New
-	Copy     Copy // where the run works instead of Folder, if it has a copy
+	Copy Copy // where the run works instead of Folder, if it has a copy
+
+	// New sets these.
+	contents     Disk   // tells a certificate from a key
+	foldedHome   string // ErrandHome in lower case
+	foldedCopies string // the folder of all runs' copies, likewise
 }
 
 // Config is everything that a verdict depends on.
@@ -134,6 +139,8 @@ func New(config Config) (*Policy, error) {
 		return nil, err
 	}
 	p.places.contents = config.Disk
+	p.places.foldedHome = strings.ToLower(p.places.ErrandHome)
+	p.places.foldedCopies = p.places.foldedHome + home.CopiesSuffix
 	if p.owner, err = compile(config.Owner, p.places, files); err != nil {
 		return nil, err
 	}

@@ -88,6 +88,17 @@ func (f *Folder) IsCredential(relative string) bool {
 		f.home != "" && strings.HasPrefix(secretfile.Fold(path)+separator, f.home)
 }
 
+// CredentialsIn returns IsCredential for the entries of the folder dir, by their names. It examines dir's own path only
+// once, which is most of the work.
+func (f *Folder) CredentialsIn(dir string) func(name string) bool {
+	path := secretfile.Fold(filepath.Join(f.dir, dir))
+	parsed := secretfile.Path{}.Join(path)
+	mayLeadToHome := strings.HasPrefix(f.home, path) || strings.HasPrefix(path, f.home)
+	return func(name string) bool {
+		return (mayLeadToHome || parsed.Join(name).IsSecret()) && f.IsCredential(filepath.Join(dir, name))
+	}
+}
+
 // Resolve follows the links in a path that is absolute or relative to the folder, and returns the result relative to
 // the folder. The path need not exist, and a refusal does not reveal whether it does.
 func (f *Folder) Resolve(path string) (string, error) {

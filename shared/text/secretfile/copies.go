@@ -14,8 +14,14 @@ func original(name string) string {
 	name = strings.TrimPrefix(strings.Trim(name, "#"), "copy of ")
 	name = withoutCopyMarks(name)
 	extension := path.Ext(name) // The marks can also come before it, as in "credentials (1).json".
-	return withoutCopyMarks(strings.TrimSuffix(name, extension)) + extension
+	stem := strings.TrimSuffix(name, extension)
+	if unmarked := withoutCopyMarks(stem); unmarked != stem {
+		return unmarked + extension
+	}
+	return name
 }
+
+func isDigit(r rune) bool { return '0' <= r && r <= '9' }
 
 // withoutCopyMarks removes endings such as "~", " copy 2", " (1)" and ".1712345678.backup".
 func withoutCopyMarks(name string) string {
@@ -23,7 +29,7 @@ func withoutCopyMarks(name string) string {
 		cut := strings.LastIndexAny(name, " ._-~")
 		if strings.HasSuffix(name, ")") {
 			cut = strings.LastIndexByte(name, '(')
-		} else if !copyWords[strings.TrimRight(name[cut+1:], "0123456789")] {
+		} else if !copyWords[strings.TrimRightFunc(name[cut+1:], isDigit)] {
 			return name
 		}
 		if cut <= 0 {

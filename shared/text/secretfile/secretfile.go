@@ -44,26 +44,37 @@ var (
 
 // IsPath reports whether a path names a credential file, a folder of credentials, or anything inside such a folder. It
 // looks only at the path, ignores letter case, and accepts both kinds of slash.
-func IsPath(file string) bool {
-	var parent, name string
-	for element := range strings.SplitSeq(strings.ReplaceAll(Fold(file), `\`, "/"), "/") {
+func IsPath(file string) bool { return Path{}.Join(file).IsSecret() }
+
+// Path holds what IsPath needs to know of a path, so that a walk can examine a folder's path once for all its files.
+// The zero Path is empty.
+type Path struct {
+	parent, name string // the last two elements
+	closed       bool   // whether some element makes everything below it secret
+}
+
+// Join returns the path with some more elements.
+func (p Path) Join(elements string) Path {
+	for element := range strings.SplitSeq(strings.ReplaceAll(Fold(elements), `\`, "/"), "/") {
 		// Windows ignores the name of an alternate data stream (after a colon), and trailing dots and spaces.
 		if before, _, ok := strings.Cut(element, ":"); ok && IsPath(before) {
-			return true
+			p.closed = true
 		}
-		element = strings.TrimRight(element, ". ")
-		if element == "" {
-			continue
-		}
-		parent, name = name, element
-		if name[0] == '.' && secretFolders[original(name)] || secretPairs[[2]string{parent, name}] {
-			return true
+		if element = strings.TrimRightFunc(element, func(r rune) bool { return r == '.' || r == ' ' }); element != "" {
+			p.parent, p.name = p.name, element
+			p.closed = p.closed || p.name[0] == '.' && secretFolders[original(p.name)] ||
+				slices.Contains(secretPairs[p.parent], p.name)
 		}
 	}
-	isSecret := func(name string) bool { return secretPairs[[2]string{parent, name}] || isSecretName(name) }
-	source := original(name)
+	return p
+}
+
+// IsSecret is IsPath for p.
+func (p Path) IsSecret() bool {
+	isSecret := func(name string) bool { return slices.Contains(secretPairs[p.parent], name) || isSecretName(name) }
+	source := original(p.name)
 	// An editor hides its swap file by adding a dot, as in .credentials.json.swp.
-	return isSecret(source) || source != name && isSecret(strings.TrimPrefix(source, "."))
+	return p.closed || isSecret(source) || source != p.name && isSecret(strings.TrimPrefix(source, "."))
 }
 
 func isSecretName(name string) bool {
@@ -92,16 +103,24 @@ var privateKey = text.Pattern(`(?m)(^|^\x{FEFF}|"private_key"\s*:\s*")-----BEGIN
 // IsPrivateKey reports whether a file that starts with head is a private key, whatever its name.
 func IsPrivateKey(head []byte) bool {
 	head = head[:min(len(head), HeadBytes)]
-	return bytes.Contains(head, []byte("KEY")) && privateKey().Match(head)
+	mayBe := bytes.Contains(head, []byte("KEY-")) || bytes.Contains(head, []byte("KEY BLOCK-"))
+	return mayBe && privateKey().Match(head)
 }
 
 // Fold normalizes the letter case of a path. Like case-insensitive file systems, it converts to upper case first, so
 // that the long s (U+017F) matches "s".
 func Fold(s string) string {
-	if isASCII := utf8.RuneCountInString(s) == len(s); !isASCII {
-		s = strings.ToUpper(s)
+	hasUpper := false
+	for _, c := range []byte(s) {
+		if c >= utf8.RuneSelf {
+			return strings.ToLower(strings.ToUpper(s))
+		}
+		hasUpper = hasUpper || 'A' <= c && c <= 'Z'
 	}
-	return strings.ToLower(s)
+	if hasUpper {
+		return strings.ToLower(s)
+	}
+	return s
 }
 
 func set(names ...string) map[string]bool {
@@ -112,11 +131,12 @@ func set(names ...string) map[string]bool {
 	return members
 }
 
-func pairs(paths ...string) map[[2]string]bool {
-	members := make(map[[2]string]bool, len(paths))
+// pairs groups the names in paths of the form parent/name by their parent.
+func pairs(paths ...string) map[string][]string {
+	members := map[string][]string{}
 	for _, pair := range paths {
 		parent, name, _ := strings.Cut(pair, "/")
-		members[[2]string{parent, name}] = true
+		members[parent] = append(members[parent], name)
 	}
 	return members
 }
