@@ -116,8 +116,8 @@ func (f *Folder) list(ctx context.Context, path string, info fs.FileInfo, in fil
 	p := page{offset: in.Offset}
 	if in.Glob != "" || !info.IsDir() {
 		for batch := range f.walk(ctx, path, in.Glob) {
-			for _, name := range batch.names {
-				if path := filepath.Join(batch.dir, name); !f.hidden(path) && !p.add("", f.displayPath(path)) {
+			for _, name := range batch.visible() {
+				if !p.add("", f.displayPath(filepath.Join(batch.dir, name))) {
 					return p.text(""), nil
 				}
 			}
@@ -125,8 +125,9 @@ func (f *Folder) list(ctx context.Context, path string, info fs.FileInfo, in fil
 		return p.text("No file matches."), ctx.Err()
 	}
 	entries, err := fs.ReadDir(f.root.FS(), filepath.ToSlash(path))
+	hidden := f.hiddenIn(path)
 	for _, entry := range entries {
-		if f.hidden(filepath.Join(path, entry.Name())) {
+		if hidden(entry.Name()) {
 			continue
 		}
 		row := f.displayPath(filepath.Join(path, entry.Name()))
@@ -160,7 +161,7 @@ func (f *Folder) search(ctx context.Context, start string, in filesInput) (strin
 	}
 	p := page{offset: in.Offset}
 	for hit := range f.Search(ctx, start, in.Glob, pattern) {
-		if pattern.find(filepath.Base(hit.Path)) != nil {
+		if pattern.find([]byte(filepath.Base(hit.Path))) != nil {
 			p.add("", f.displayPath(hit.Path)+" (the name matches)")
 		}
 		if hit.Counts != nil {
@@ -176,7 +177,7 @@ func (f *Folder) search(ctx context.Context, start string, in filesInput) (strin
 func (f *Folder) addMatches(ctx context.Context, p *page, path string, pattern *pattern, all bool) {
 	matches := 0
 	// A file that has gone or changed since it was searched has no lines to show.
-	_ = f.Lines(ctx, path, func(number int, line string) bool {
+	_ = f.scanLines(ctx, path, func(number int, line []byte) bool {
 		match := pattern.find(line)
 		if match == nil {
 			return true
@@ -186,7 +187,7 @@ func (f *Folder) addMatches(ctx context.Context, p *page, path string, pattern *
 			p.add("", f.displayPath(path)+" has more: search that path alone")
 			return false
 		}
-		return p.add(fmt.Sprintf("%s:%d: ", f.displayPath(path), number), excerpt(line, match[0], match[1]))
+		return p.add(fmt.Sprintf("%s:%d: ", f.displayPath(path), number), excerpt(string(line), match[0], match[1]))
 	})
 }
 

@@ -75,7 +75,7 @@ func TestNoActionReachesACredentialOrLeavesTheFolder(t *testing.T) {
 	t.Parallel()
 	m := newModel(t, map[string]string{
 		".env": "KEPTBACK", ".aws/credentials": "KEPTBACK", "deploy": privateKey, "state/device.json": "KEPTBACK",
-		"denied/plan.md": "KEPTBACK",
+		"denied/plan.md": "KEPTBACK", "a/.codex/auth.json": "KEPTBACK", "a/site.pem": "KEPTBACK",
 	})
 	folder := m.run.Profile.Folder
 	m.run.Home = filepath.Join(folder, "state")

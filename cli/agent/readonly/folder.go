@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -23,8 +24,8 @@ type Folder struct {
 	dir      string
 	root     *os.Root
 	open     func(path string) (*os.File, error)
-	hidden   func(path string) bool
-	confined *confine.Folder // nil for the asker's own files, which need no protection
+	denied   func(absolute string) bool // whether the owner's rules close a path; nil if none do
+	confined *confine.Folder            // nil for the asker's own files, which need no protection
 	scrubber *scrub.Scrubber
 }
 
@@ -34,14 +35,10 @@ func OpenFolder(run agent.Run) (*Folder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the agent's folder cannot be read: %w", err)
 	}
-	f := &Folder{
+	return &Folder{
 		dir: confined.Dir(), root: confined.Root(), open: confined.Open, confined: confined,
-		scrubber: run.Secrets,
-	}
-	f.hidden = func(path string) bool {
-		return confined.IsCredential(path) || run.Hidden != nil && run.Hidden(filepath.Join(f.dir, path))
-	}
-	return f, nil
+		denied: run.Hidden, scrubber: run.Secrets,
+	}, nil
 }
 
 func openInputs(dir string, scrubber *scrub.Scrubber) (*Folder, error) {
@@ -49,17 +46,28 @@ func openInputs(dir string, scrubber *scrub.Scrubber) (*Folder, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the asker's files cannot be read: %w", err)
 	}
-	hideNothing := func(string) bool { return false }
-	return &Folder{dir: dir, root: root, open: root.Open, hidden: hideNothing, scrubber: scrubber}, nil
+	return &Folder{dir: dir, root: root, open: root.Open, scrubber: scrubber}, nil
 }
 
 // Close releases the folder.
 func (f *Folder) Close() { f.root.Close() }
 
+// hiddenIn returns a function that reports whether an entry of the folder dir is a credential, or is closed by the
+// owner's rules.
+func (f *Folder) hiddenIn(dir string) func(name string) bool {
+	if f.confined == nil {
+		return func(string) bool { return false }
+	}
+	const separator = string(filepath.Separator)
+	isCredential := f.confined.CredentialsIn(dir)
+	prefix := strings.TrimSuffix(filepath.Join(f.dir, dir), separator) + separator
+	return func(name string) bool { return isCredential(name) || f.denied != nil && f.denied(prefix+name) }
+}
+
 // isClosed reports whether a path, or any folder above it, is hidden.
 func (f *Folder) isClosed(path string) bool {
 	for ; path != "."; path = filepath.Dir(path) {
-		if f.hidden(path) {
+		if f.hiddenIn(filepath.Dir(path))(filepath.Base(path)) {
 			return true
 		}
 	}
@@ -85,6 +93,11 @@ func isText(head []byte) bool { return bytes.IndexByte(head[:min(len(head), snif
 // Lines calls visit with each line of a file until it returns false. Secrets are masked before the file is split
 // into lines, so that pages, excerpts and searches cannot extract a secret piece by piece.
 func (f *Folder) Lines(ctx context.Context, path string, visit func(number int, line string) bool) error {
+	return f.scanLines(ctx, path, func(number int, line []byte) bool { return visit(number, string(line)) })
+}
+
+// scanLines is Lines without a copy of each line, which is valid only until visit returns.
+func (f *Folder) scanLines(ctx context.Context, path string, visit func(number int, line []byte) bool) error {
 	file, err := f.open(path)
 	if err != nil {
 		return err
@@ -110,7 +123,7 @@ func (f *Folder) Lines(ctx context.Context, path string, visit func(number int, 
 }
 
 type lineWriter struct {
-	visit  func(int, string) bool
+	visit  func(int, []byte) bool
 	number int
 	line   []byte
 }
@@ -130,7 +143,7 @@ func (w *lineWriter) Write(p []byte) (int, error) {
 }
 
 func (w *lineWriter) flush() bool {
-	line := string(bytes.TrimRight(w.line, "\r\n"))
+	line := bytes.TrimRight(w.line, "\r\n")
 	w.line = w.line[:0]
 	return w.visit(w.number, line)
 }

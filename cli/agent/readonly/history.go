@@ -104,7 +104,8 @@ func (r *repository) addLog(ctx context.Context, p *page, commits string, in fil
 	for _, entry := range entries {
 		id, rest, _ := strings.Cut(entry, " ")
 		lines := strings.Split(r.folder.scrubber.String(rest)+"\n", "\n") // the heading, and then the message
-		isWanted := wanted == nil || slices.ContainsFunc(lines, func(line string) bool { return wanted.find(line) != nil })
+		isWanted := wanted == nil ||
+			slices.ContainsFunc(lines, func(line string) bool { return wanted.find([]byte(line)) != nil })
 		if isWanted && !p.add("", text.Clip(shortID(id)+" "+lines[0]+": "+lines[1], 2*excerptBytes)) {
 			return nil
 		}

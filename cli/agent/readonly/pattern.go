@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/errand-relay/errand/shared/text/scrub"
 )
@@ -59,7 +57,7 @@ func newPattern(query, regex string) (*pattern, error) {
 	return p, err
 }
 
-// Count implements Counter. It counts only the first line that may match.
+// Count implements Counter. It counts only the first line that may match, and overwrites nothing.
 func (p *pattern) Count(lines []byte) []int {
 	a := p.automata.Get().(*automaton)
 	defer p.automata.Put(a)
@@ -71,13 +69,13 @@ func (p *pattern) Count(lines []byte) []int {
 }
 
 // find returns the offsets at which the first match in a masked line starts and ends, or nil.
-func (p *pattern) find(line string) []int {
-	if p.Count([]byte(line)) == nil {
+func (p *pattern) find(line []byte) []int {
+	if p.Count(line) == nil {
 		return nil
 	}
 	offset := 0
-	for part := range strings.SplitSeq(line, scrub.Mask) {
-		if match := p.exact.FindStringIndex(part); match != nil {
+	for part := range bytes.SplitSeq(line, []byte(scrub.Mask)) {
+		if match := p.exact.FindIndex(part); match != nil {
 			return []int{offset + match[0], offset + match[1]}
 		}
 		offset += len(part) + len(scrub.Mask)
@@ -120,68 +118,4 @@ func shortest(literals []literal) (length int) {
 		}
 	}
 	return length
-}
-
-// literal is a text that is found by scanning for its rarest character, which processors do many bytes at a time.
-type literal struct {
-	text     []byte
-	equal    func(a, b []byte) bool
-	rarest   []rune // that character, in each letter case that counts
-	rarestAt int    // its offset in text
-}
-
-// byFrequency has the common characters of source code and English, the most frequent first.
-const byFrequency = " \te0trnaiso,lcdu.pm)(f_/\"1xg=hb:v2y-wk"
-
-func newLiteral(text string, anyCase bool) literal {
-	l := literal{text: []byte(text), equal: bytes.Equal}
-	rarity := -1
-	for at, character := range text {
-		if anyCase {
-			character = unicode.ToLower(character)
-		}
-		rank := strings.IndexRune(byFrequency, character)
-		if rank < 0 {
-			rank = len(byFrequency)
-		}
-		if rank > rarity {
-			rarity, l.rarestAt = rank, at
-		}
-	}
-	character, length := utf8.DecodeRuneInString(text[l.rarestAt:])
-	l.rarest = []rune{character}
-	if anyCase {
-		l.equal = bytes.EqualFold
-		// A variant of another length, such as the Kelvin sign for K, is not found.
-		for other := unicode.SimpleFold(character); other != character; other = unicode.SimpleFold(other) {
-			if utf8.RuneLen(other) == length {
-				l.rarest = append(l.rarest, other)
-			}
-		}
-	}
-	return l
-}
-
-// isInLine reports whether the literal is in one of the lines for which accept returns true.
-func (l literal) isInLine(lines []byte, accept func(line []byte) bool) bool {
-	for _, character := range l.rarest {
-		for from := l.rarestAt; from < len(lines); from++ {
-			distance := bytes.IndexRune(lines[from:], character)
-			from += distance
-			start := from - l.rarestAt
-			if distance < 0 || start+len(l.text) > len(lines) {
-				break
-			}
-			if !l.equal(lines[start:start+len(l.text)], l.text) {
-				continue
-			}
-			lineStart := bytes.LastIndexByte(lines[:from], '\n') + 1
-			line, _, _ := bytes.Cut(lines[lineStart:], []byte("\n"))
-			if accept(line) {
-				return true
-			}
-			from = lineStart + len(line)
-		}
-	}
-	return false
 }

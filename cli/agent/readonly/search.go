@@ -5,12 +5,10 @@ import (
 	"context"
 	"io"
 	"iter"
-	"os"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/errand-relay/errand/shared/text"
 	"github.com/errand-relay/errand/shared/text/secretfile"
@@ -21,8 +19,10 @@ const (
 	// MaxTermBytes is the longest term of a Query. The parts of a very long line overlap by this much.
 	MaxTermBytes = 256
 	excerptBytes = 240
+	// batchesQueued is how far the walk runs ahead of the search. Each such batch keeps a folder open.
+	batchesQueued = 64
 	// batchesAhead is how far a search runs ahead of its results, so that one large file does not stall it.
-	batchesAhead = 64
+	batchesAhead = 1024
 )
 
 // Counter is what a search looks for.
@@ -48,14 +48,14 @@ func (f *Folder) Search(ctx context.Context, start, glob string, counter Counter
 	}
 	return func(yield func(Hit) bool) {
 		ctx, cancel := context.WithCancel(ctx)
-		jobs, inOrder := make(chan job, batchesAhead), make(chan job, batchesAhead)
+		jobs, inOrder := make(chan job, batchesQueued), make(chan job, batchesAhead)
 		var searching sync.WaitGroup
 		searching.Go(func() {
 			defer close(inOrder)
 			defer close(jobs)
 			for batch := range f.walk(ctx, start, glob) {
 				var err error
-				if batch.root, err = batch.root.OpenRoot("."); err == nil {
+				if batch.opened, err = batch.opened.openFolder("."); err == nil {
 					next := job{batch, make(chan []Hit, 1)}
 					jobs <- next
 					inOrder <- next
@@ -66,8 +66,8 @@ func (f *Folder) Search(ctx context.Context, start, glob string, counter Counter
 			searching.Go(func() {
 				buffer := make([]byte, maxLineBytes+blockBytes)
 				for job := range jobs {
-					job.hits <- f.searchBatch(ctx, job.batch, counter, buffer)
-					job.root.Close()
+					job.hits <- searchBatch(ctx, job.batch, counter, buffer)
+					job.opened.close()
 				}
 			})
 		}
@@ -84,17 +84,17 @@ func (f *Folder) Search(ctx context.Context, start, glob string, counter Counter
 	}
 }
 
-func (f *Folder) searchBatch(ctx context.Context, batch batch, counter Counter, buffer []byte) []Hit {
+func searchBatch(ctx context.Context, batch batch, counter Counter, buffer []byte) []Hit {
 	hits := make([]Hit, 0, len(batch.names))
-	for _, name := range batch.names {
-		hit := Hit{Path: filepath.Join(batch.dir, name)}
-		if ctx.Err() != nil || f.hidden(hit.Path) {
-			continue
+	for _, name := range batch.visible() {
+		if ctx.Err() != nil {
+			break
 		}
-		file, err := batch.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		file, err := batch.opened.openFile(name)
 		if err != nil {
 			continue
 		}
+		hit := Hit{Path: filepath.Join(batch.dir, name)}
 		isPrivateKey := scanText(file, buffer, func(lines []byte) bool {
 			hit.add(len(lines), counter.Count(lines))
 			return ctx.Err() == nil
@@ -131,8 +131,11 @@ func scanText(file io.Reader, buffer []byte, visit func(lines []byte) bool) (isP
 	} else if !isText(head) {
 		return false
 	}
-	for err == nil {
-		end := bytes.LastIndexByte(buffer[:filled], '\n') + 1
+	for kept := 0; err == nil; {
+		end := 0
+		if last := bytes.LastIndexByte(buffer[kept:filled], '\n'); last >= 0 { // What was kept has no line ending.
+			end = kept + last + 1
+		}
 		next := end
 		if filled-end >= maxLineBytes {
 			end, next = filled, filled-MaxTermBytes
@@ -140,7 +143,7 @@ func scanText(file io.Reader, buffer []byte, visit func(lines []byte) bool) (isP
 		if !visit(buffer[:end]) {
 			return false
 		}
-		kept := copy(buffer, buffer[next:filled])
+		kept = copy(buffer, buffer[next:filled])
 		filled, err = io.ReadFull(file, buffer[kept:kept+blockBytes])
 		filled += kept
 	}

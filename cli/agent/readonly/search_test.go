@@ -54,6 +54,25 @@ func TestARegularExpressionFindsTheSameLinesAsTryingItOnEach(t *testing.T) {
 	m.isRefused("files", args{"action": "search", "regex": "a", "query": "a"}, "not both")
 }
 
+func TestALiteralIsFoundAtEveryOffsetAndInEveryLetterCase(t *testing.T) {
+	t.Parallel()
+	for _, word := range []struct{ query, written, nearly string }{
+		{"q", "Q", "1"}, {"jazz_Quiz", "JAZZ_qUIZ", "jazz_quit"}, {"привет", "ПРИВЕТ", "привес"}, {"ΟΔΟΣ", "οδος", "οδοι"},
+	} {
+		files := map[string]string{}
+		var want []string
+		for at := range 70 {
+			name, line := fmt.Sprintf("%02d", at), strings.Repeat("-", at)+word.written+strings.Repeat("-", at%3*20)
+			files[name] = word.nearly + "\n" + line
+			want = append(want, name+":2: "+line)
+		}
+		m := newModel(t, files)
+		m.gets("files", args{"action": "search", "query": word.query}, strings.Join(want, "\n"))
+		m.gets("files", args{"action": "search", "regex": word.written}, strings.Join(want, "\n"))
+		m.gets("files", args{"action": "search", "regex": word.query}, "Nothing matches.")
+	}
+}
+
 func TestARegularExpressionWithMoreStatesThanAreKeptStillMatches(t *testing.T) {
 	t.Parallel()
 	var noise strings.Builder

@@ -2,14 +2,10 @@ package readonly
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"iter"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
@@ -20,12 +16,17 @@ var generated = []string{".git", ".hg", ".svn", ".jj", "node_modules", ".venv", 
 // batchFiles is how many files one goroutine searches at a time.
 const batchFiles = 128
 
-// batch is some regular files of one folder. Whoever uses it must still leave out those that are hidden.
+// batch is some regular files of one folder.
 type batch struct {
-	dir   string
-	root  *os.Root // dir, which stays open only until the walk goes on
-	names []string
+	dir    string
+	opened directory // dir, which stays open only until the walk goes on
+	names  []string
+	hidden func(name string) bool
 }
+
+// visible returns the names of the files that are not hidden. The walk leaves this to whoever uses the batch, so that a
+// search can do it on every processor.
+func (b batch) visible() []string { return slices.DeleteFunc(slices.Clone(b.names), b.hidden) }
 
 // walk yields the regular files at or below start that match glob, always in the same order, until ctx ends. It
 // follows no link, and passes over folders that are hidden or that it cannot read.
@@ -36,17 +37,17 @@ func (f *Folder) walk(ctx context.Context, start, glob string) iter.Seq[batch] {
 			w.glob = "**/" + strings.ToLower(strings.TrimPrefix(glob, "./"))
 		}
 		dir, name := filepath.Dir(start), filepath.Base(start)
-		parent, err := f.root.OpenRoot(dir)
+		parent, err := openDirectory(f.root, dir)
 		if err != nil {
 			return
 		}
-		defer parent.Close()
-		switch info, err := parent.Lstat(name); {
+		defer parent.close()
+		switch info, err := f.root.Lstat(start); {
 		case err != nil:
 		case info.IsDir():
 			w.enter(ctx, parent, start)
 		case info.Mode().IsRegular() && w.matches(dir, name):
-			yield(batch{dir, parent, []string{name}})
+			yield(batch{dir, parent, []string{name}, f.hiddenIn(dir)})
 		}
 	}
 }
@@ -63,49 +64,34 @@ func (w walker) matches(dir, name string) bool {
 }
 
 // enter yields the files of dir, a folder in parent, and then those of its folders. It reports whether to go on.
-func (w walker) enter(ctx context.Context, parent *os.Root, dir string) bool {
-	root, err := parent.OpenRoot(filepath.Base(dir))
+func (w walker) enter(ctx context.Context, parent directory, dir string) bool {
+	opened, err := parent.openFolder(filepath.Base(dir))
 	if err != nil {
 		return true
 	}
-	defer root.Close()
-	entries, _ := readDir(root, filepath.Join(w.dir, dir))
+	defer opened.close()
+	entries, _ := opened.list()
 	var files, folders []string
 	for _, entry := range entries {
 		switch name := entry.Name(); {
 		case entry.Type().IsRegular() && w.matches(dir, name):
 			files = append(files, name)
 		case entry.IsDir() && !slices.Contains(generated, name):
-			folders = append(folders, filepath.Join(dir, name))
+			folders = append(folders, name)
 		}
 	}
 	slices.Sort(files)
 	slices.Sort(folders)
+	hidden := w.hiddenIn(dir)
 	for names := range slices.Chunk(files, batchFiles) {
-		if !w.yield(batch{dir, root, names}) {
+		if !w.yield(batch{dir, opened, names, hidden}) {
 			return false
 		}
 	}
-	for _, folder := range folders {
-		if !w.hidden(folder) && !w.enter(ctx, root, folder) {
+	for _, name := range folders {
+		if !hidden(name) && !w.enter(ctx, opened, filepath.Join(dir, name)) {
 			return false
 		}
 	}
 	return ctx.Err() == nil
-}
-
-// readDir lists the folder root. It opens it by its absolute path, and checks that this led to the same folder, because
-// listing it through root would cost a further system call for every entry.
-func readDir(root *os.Root, absolute string) ([]fs.DirEntry, error) {
-	dir, err := os.OpenFile(absolute, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer dir.Close()
-	opened, openedErr := dir.Stat()
-	wanted, wantedErr := root.Stat(".")
-	if errors.Join(openedErr, wantedErr) != nil || !os.SameFile(opened, wanted) {
-		return nil, fs.ErrNotExist
-	}
-	return dir.ReadDir(-1)
 }
