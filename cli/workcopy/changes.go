@@ -15,6 +15,7 @@ import (
 
 	"github.com/errand-relay/errand/cli/system/git"
 	"github.com/errand-relay/errand/cli/system/proc"
+	"github.com/errand-relay/errand/cli/system/sandbox"
 	"github.com/errand-relay/errand/shared/api"
 	"github.com/errand-relay/errand/shared/text"
 	"github.com/errand-relay/errand/shared/text/diff"
@@ -206,7 +207,7 @@ func isCache(dir string) bool {
 }
 
 func (c *Copy) isPlaceholder(name string, info fs.FileInfo) bool {
-	return info.Size() == 0 && slices.ContainsFunc(sandboxPlaceholders, func(placeholder string) bool {
+	return info.Size() == 0 && slices.ContainsFunc(sandbox.Placeholders, func(placeholder string) bool {
 		return isBelow(path.Join(c.prefix(), placeholder), name)
 	})
 }

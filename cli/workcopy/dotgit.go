@@ -11,14 +11,8 @@ import (
 	"strings"
 
 	"github.com/errand-relay/errand/cli/system/git"
+	"github.com/errand-relay/errand/cli/system/sandbox"
 )
-
-// sandboxPlaceholders are the names over which Claude Code's sandbox mounts empty files. `git add -A` fails on those
-// unless it is told to skip them, and they may be left behind.
-var sandboxPlaceholders = []string{
-	".bash_profile", ".bashrc", ".claude", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile", ".ripgreprc",
-	".vscode", ".zprofile", ".zshrc",
-}
 
 // keptIndex is the index that the copy's last run started with. It is kept with the history, out of any run's reach.
 const keptIndex = "start.index"
@@ -37,7 +31,7 @@ func (c *Copy) writeDotGit(ctx context.Context) error {
 		repo.Files["HEAD"], repo.Files["refs/heads/"+branch] = "ref: refs/heads/"+branch+"\n", c.Commit+"\n"
 	}
 	repo.Files["config"] = c.sharedConfig(ctx)
-	for _, name := range slices.Concat(c.options.Include, sandboxPlaceholders) {
+	for _, name := range slices.Concat(c.options.Include, sandbox.Placeholders) {
 		repo.Files["info/exclude"] += "/" + path.Join(c.prefix(), name) + "\n"
 	}
 	if err := repo.Create(); err != nil {

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/errand-relay/errand/cli/agent"
 	"github.com/errand-relay/errand/cli/system/sandbox"
@@ -118,16 +117,12 @@ func isolate(run agent.Run, settings object, loginEnv []string) (env []string, e
 	return env, os.WriteFile(exports, []byte(reach.Exports()), 0o600)
 }
 
-// placeholders are the names in its folder over which Claude Code's sandbox mounts a device, if they do not exist.
-const placeholders = ".bash_profile .bashrc .claude/ .gitconfig .gitmodules .idea .mcp.json .profile .ripgreprc " +
-	".vscode .zprofile .zshrc"
-
 // ignorePlaceholders keeps `git add -A` from failing on the placeholders, without a change to the repository. It
 // stands in for the owner's global ignore file, so it starts with that.
 func ignorePlaceholders(run agent.Run) error {
 	ignored, _ := os.ReadFile(filepath.Join(run.UserHome(), ".config", "git", "ignore"))
-	for name := range strings.FieldsSeq(placeholders) {
-		if _, err := os.Lstat(filepath.Join(run.Profile.Folder, name)); err != nil || name == ".claude/" {
+	for _, name := range sandbox.Placeholders {
+		if _, err := os.Lstat(filepath.Join(run.Profile.Folder, name)); err != nil || name == ".claude" {
 			ignored = append(ignored, "\n"+name...)
 		}
 	}

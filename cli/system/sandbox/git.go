@@ -11,6 +11,13 @@ import (
 	"github.com/errand-relay/errand/cli/system/proc"
 )
 
+// Placeholders are the names in its folder over which Claude Code's sandbox mounts a device, if they do not exist.
+// `git add -A` fails on those unless it is told to skip them, and they may be left behind as empty files.
+var Placeholders = []string{
+	".bash_profile", ".bashrc", ".claude", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile", ".ripgreprc",
+	".vscode", ".zprofile", ".zshrc",
+}
+
 // GuardRepository keeps commands from changing what git would run in the repository at root, while they can still
 // commit. Call release once they have ended.
 func (r *Reach) GuardRepository(root string) (release func(), err error) {
