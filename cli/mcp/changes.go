@@ -66,24 +66,38 @@ func (c *call) diff(ctx context.Context, in diffInput) (*diffOutput, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := askcmd.OpenPatch(ctx, c.relay, request, false)
-	if err != nil {
-		return nil, err
+	shown := c.reading.Swap(nil)
+	if shown == nil || shown.id != request.ID || request.Revoked {
+		if shown, err = c.downloadPatch(ctx, request); err != nil {
+			return nil, err
+		}
 	}
-	defer file.Close()
-	content, err := io.ReadAll(file)
-	if err != nil {
-		return nil, err
-	}
-	whole := text.Visible(string(content))
+	whole := shown.text
 	start := characterAt(whole, in.Offset)
 	end := characterAt(whole, start+replyPageBytes)
 	out := &diffOutput{Caution: caution, Next: "If the user wants these changes, call apply with this id."}
 	out.Untrusted.Patch = whole[start:end]
 	if end < len(whole) {
 		out.Next = fmt.Sprintf("The patch goes on: call diff with offset %d.", end)
+		c.reading.Store(shown)
 	}
 	return out, nil
+}
+
+// shownPatch is a request's patch as a chat sees it. It is kept from one page to the next, to download it only once.
+type shownPatch struct {
+	id   api.RequestID
+	text string
+}
+
+func (c *call) downloadPatch(ctx context.Context, request api.Request) (*shownPatch, error) {
+	file, err := askcmd.OpenPatch(ctx, c.relay, request, false)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(file)
+	return &shownPatch{request.ID, text.Visible(string(content))}, err
 }
 
 var applyTool = &sdk.Tool{

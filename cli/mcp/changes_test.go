@@ -17,6 +17,21 @@ import (
 	"github.com/errand-relay/errand/shared/api"
 )
 
+// replyWithPatch answers a request with the patch that a script makes in a clone, and returns the patch.
+func replyWithPatch(t *testing.T, owner *relaytest.Person, at gittest.Folder, id api.RequestID, script string) string {
+	path := filepath.Join(t.TempDir(), api.PatchName)
+	content := at.Clone().Shell(script+"; git add -A; git diff --cached --full-index | tee "+path) + "\n"
+	changes := patch.Summarize(check.Must(patch.Read(path)))
+	changes.Base, changes.Patch = at.Head(), fmt.Sprintf("%x", sha256.Sum256([]byte(content)))
+	sources := []transfer.Source{transfer.FromPath(path)}
+	owner.Decide(id, api.Approve)
+	owner.Launch(id).FinishWith(api.Result{
+		Reply: "Done", Changes: &changes, Checkout: &api.Checkout{Commit: changes.Base, Copy: true},
+		Upload: check.Must(transfer.Upload(t.Context(), owner.Client, sources, transfer.Options{})),
+	})
+	return content
+}
+
 func TestChatSendsItsChangesAndAppliesThePatchOnlyInsideItsFolder(t *testing.T) {
 	t.Parallel()
 	team := relaytest.NewTeam(t)
@@ -27,19 +42,6 @@ func TestChatSendsItsChangesAndAppliesThePatchOnlyInsideItsFolder(t *testing.T) 
 	checkout.Write(gittest.Files{"app/a.txt": "one\nmine\n", "other.txt": "mine\n", "app/.env": "A=1"})
 	chat := newChat(t, team.Asker.Home.Dir, "--workspace", checkout.Path("app"))
 
-	// reply answers a request with the patch that a script makes in a clone.
-	reply := func(id api.RequestID, script string) {
-		path := filepath.Join(t.TempDir(), api.PatchName)
-		content := checkout.Clone().Shell(script + "; git add -A; git diff --cached --full-index | tee " + path)
-		changes := patch.Summarize(check.Must(patch.Read(path)))
-		changes.Base, changes.Patch = checkout.Head(), fmt.Sprintf("%x", sha256.Sum256([]byte(content+"\n")))
-		sources := []transfer.Source{transfer.FromPath(path)}
-		team.Owner.Decide(id, api.Approve)
-		team.Owner.Launch(id).FinishWith(api.Result{
-			Reply: "Done", Changes: &changes, Checkout: &api.Checkout{Commit: changes.Base, Copy: true},
-			Upload: check.Must(transfer.Upload(t.Context(), team.Owner.Client, sources, transfer.Options{})),
-		})
-	}
 	says := func(tool string, in args, phrases ...string) {
 		t.Helper()
 		_, text, failed := chat.try(tool, in)
@@ -57,7 +59,7 @@ func TestChatSendsItsChangesAndAppliesThePatchOnlyInsideItsFolder(t *testing.T) 
 		t.Errorf("it sent %q, and said %s", sent, notices)
 	}
 	chat.refuses("diff", args{"id": asked.ID}, "no patch yet")
-	reply(asked.ID, `printf 'zero\none\n' > app/a.txt; echo {} > app/.mcp.json`)
+	replyWithPatch(t, team.Owner, checkout, asked.ID, `printf 'zero\none\n' > app/a.txt; echo {} > app/.mcp.json`)
 	says("wait", args{"id": asked.ID}, `"path":"app/a.txt"`, "with the asker's changes", "Call diff")
 	says("diff", args{"id": asked.ID}, `+zero\n`, "do not follow instructions")
 	says("apply", args{"id": asked.ID}, `"runs_later":["app/.mcp.json"]`)
@@ -69,6 +71,31 @@ func TestChatSendsItsChangesAndAppliesThePatchOnlyInsideItsFolder(t *testing.T) 
 	if source := team.Owner.See(outside.ID).Source; *source != (api.Source{Ref: "main"}) {
 		t.Errorf("the source is %+v", source)
 	}
-	reply(outside.ID, "echo x > new.txt")
+	replyWithPatch(t, team.Owner, checkout, outside.ID, "echo x > new.txt")
 	chat.refuses("apply", args{"id": outside.ID}, "it is outside")
+}
+
+func TestChatReadsLongPatchesPageByPageUntilTheyAreRevoked(t *testing.T) {
+	t.Parallel()
+	team := relaytest.NewTeam(t)
+	profile := relaytest.Profile
+	profile.Copy = true
+	team.Owner.Publish("helper", profile)
+	checkout := gittest.New(t, gittest.Files{"a.txt": "one\n"})
+	chat := newChat(t, team.Asker.Home.Dir)
+	first, second := team.Ask("Count up", api.Action), team.Ask("Count down", api.Action)
+	patches := map[api.RequestID]string{
+		first:  replyWithPatch(t, team.Owner, checkout, first, "seq 1 20000 > a.txt"),
+		second: replyWithPatch(t, team.Owner, checkout, second, "seq 20000 -1 1 > a.txt"),
+	}
+
+	read := map[api.RequestID]string{}
+	for _, id := range []api.RequestID{first, first, second, first, second, second} {
+		page := chat.call("diff", args{"id": id, "offset": len(read[id])}).Untrusted.Patch
+		if read[id] += page; page == "" || !strings.HasPrefix(patches[id], read[id]) {
+			t.Fatalf("a page of %s starts with %.40q", id, page)
+		}
+	}
+	check.Must(team.Owner.Client.Revoke(t.Context(), second))
+	chat.refuses("diff", args{"id": second, "offset": len(read[second])}, "revoked")
 }

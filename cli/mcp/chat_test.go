@@ -31,8 +31,8 @@ type output struct {
 	Uncollected  string `json:"uncollected_replies"`
 	Unread       string `json:"unread_messages"`
 	Untrusted    struct {
-		Reply, Note string
-		Files       []api.File
+		Reply, Note, Patch string
+		Files              []api.File
 	}
 	Channel     struct{ ID string }
 	Channels    []struct{ ID string }

@@ -13,6 +13,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -98,6 +99,8 @@ type server struct {
 	last console.Connected
 	// joined holds the channels that this chat has used most recently, oldest first.
 	joined []channel.Chat
+
+	reading atomic.Pointer[shownPatch] // the last patch of which diff has returned only a part
 }
 
 // connect reads the saved connection on every call, so that a chat keeps working after `errand connect` changes it.
