@@ -60,6 +60,10 @@ func (a *app) compose(v visit) (composePage, error) {
 		if err = loadEarlier(); err == nil && p.Again.Offer != nil {
 			p.Search = p.Again.AskedAs()
 			err = search()
+			// Once nobody publishes a name such as "api", it would select another repository, such as "other/api".
+			if !publishes(found.Items, p.Again.Offer.Repository) {
+				p.Ask.To = v.Query("to")
+			}
 		} else if err == nil {
 			p.Search = p.Again.Owner.Handle
 			found, err = a.Accounts.Person(v.Ctx, v.Token, p.Again.Owner.ID)
@@ -90,6 +94,13 @@ func searchFor(to string) string {
 		to, _, _ = strings.Cut(to, "/")
 	}
 	return to
+}
+
+// publishes reports whether any of these people has an agent for the repository with exactly this name.
+func publishes(people []api.Listing, repository string) bool {
+	return slices.ContainsFunc(people, func(l api.Listing) bool {
+		return slices.ContainsFunc(l.Agents, func(a api.ListedAgent) bool { return a.Repository == repository })
+	})
 }
 
 // sharedRepositories returns the repositories that the most of these people have, and that at least two have.

@@ -92,6 +92,20 @@ func TestFailedAndUncertainRequestsSayWhatToDoNext(t *testing.T) {
 	}
 }
 
+func TestACopyOfAnOfferIsNotAddressedToAnotherRepositoryOfTheSameName(t *testing.T) {
+	t.Parallel()
+	team := relaytest.NewTeam(t)
+	publish := func(repository string) {
+		spec := api.AgentSpec{Profile: relaytest.Profile, Repository: repository}
+		check.Must(team.Owner.Client.PutAgent(t.Context(), relaytest.AgentName, spec))
+	}
+	publish("api")
+	again := "/requests/new?again=" + string(team.Asker.Ask("repo:api", "Does it build?", api.ReadOnly).ID)
+	wantText(t, read(t, team.Relay, team.Asker, again), `value="repo:api" checked`)
+	publish("other/api")
+	wantText(t, read(t, team.Relay, team.Asker, again), "Does it build?", `!value="repo:api" checked`)
+}
+
 func TestFetchingAReplyPageChangesNothing(t *testing.T) {
 	t.Parallel()
 	team := relaytest.NewTeam(t)
