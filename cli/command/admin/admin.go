@@ -72,6 +72,21 @@ data folder of errand serve or errand dev, whether or not it is running.`,
 	return []*cobra.Command{root}
 }
 
+// command returns a command to suggest to the operator. It repeats the flags that chose this relay, because without
+// them it would operate on the default stack on AWS.
+func (t *target) command(args string) string {
+	line := "errand admin"
+	for _, flag := range [][2]string{{"data", t.data}, {"profile", t.profile}, {"region", t.region}} {
+		if flag[1] != "" {
+			line += " --" + flag[0] + " " + console.ShellQuote(flag[1])
+		}
+	}
+	if t.stack != infra.DefaultStack {
+		line += " --stack " + t.stack
+	}
+	return line + " " + args
+}
+
 // run returns a cobra RunE that opens the relay, calls do, and closes the relay.
 func (t *target) run(do func(ctx context.Context, r *Relay, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {

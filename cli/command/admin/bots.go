@@ -61,7 +61,7 @@ func (t *target) listBots(ctx context.Context, r *Relay, _ []string) error {
 		return err
 	}
 	if len(bots.Items) == 0 {
-		t.c.Notef("There are no bots. Make one with errand admin bot add NAME.")
+		t.c.Notef("There are no bots. Make one with %s.", t.command("bot add NAME"))
 	}
 	return console.PrintTable(t.c, bots.Items, []string{"NAME", "STATE", "TOKEN MADE", "BY"}, func(b api.Bot) []string {
 		state := strings.ReplaceAll(string(b.State), "_", " ")

@@ -48,7 +48,7 @@ func (t *target) deadLetterCommand(name, short string, do deadLetterAction) *cob
 			for _, id := range ids {
 				found := slices.ContainsFunc(letters, func(l outbox.DeadLetter) bool { return selects(id, l) })
 				if err == nil && !found && !strings.EqualFold(id, everyLetter) {
-					err = fmt.Errorf("there is no dead letter %s: run errand admin dead-letters list", id)
+					err = fmt.Errorf("there is no dead letter %s: run %s", id, t.command("dead-letters list"))
 				}
 			}
 			return t.printLetters(letters, err)

@@ -39,7 +39,8 @@ func membersCommand(t *target) *cobra.Command {
 				after = page.Next
 			}
 			if len(members) == 0 {
-				t.c.Notef("Nobody has joined yet. For the first administrator's link, run errand admin invite --first-admin.")
+				t.c.Notef("Nobody has joined yet. For the first administrator's link, run %s.",
+					t.command("invite --first-admin"))
 			}
 			header := []string{"HANDLE", "NAME", "EMAIL", "ROLE", "COMPUTERS", "JOINED", "SIGN-IN"}
 			return console.PrintTable(t.c, members, header, func(m api.Member) []string {

@@ -16,7 +16,7 @@ import (
 
 func rotateCommand(t *target) *cobra.Command {
 	return &cobra.Command{
-		Use: "rotate-keys", Short: "Seal every record with a new key, and destroy the old one",
+		Use: "rotate-keys", Short: "Re-encrypt every record with a new key, and destroy the old one",
 		Long: "The relay stays in use. If this is interrupted, nothing is lost, and running it again finishes the job.",
 		Args: console.Args(),
 		RunE: t.run(func(ctx context.Context, r *Relay, _ []string) error {
@@ -27,7 +27,7 @@ func rotateCommand(t *target) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return t.c.Print(done, fmt.Sprintf("Resealed %s with key %d. The earlier keys are destroyed.",
+			return t.c.Print(done, fmt.Sprintf("Re-encrypted %s with key %d. The earlier keys are destroyed.",
 				text.Count(done.Resealed, "record"), done.Key))
 		}),
 	}

@@ -68,8 +68,11 @@ func (t *target) setUp(ctx context.Context, r *Relay, groups []string) (problem 
 			problem = console.Exit(console.ExitError)
 		}
 	}
+	if !t.c.Interactive() {
+		t.c.Notef("\nWith no terminal, values come only from variables, such as ERRAND_SLACK_CLIENT_ID for slack.client_id.")
+	}
 	if problem == nil {
-		t.c.Notef("\nNext: errand admin doctor, and then sign in at %s", r.Site.URL)
+		t.c.Notef("\nNext: %s, and then sign in at %s", t.command("doctor"), r.Site.URL)
 	}
 	return problem
 }

@@ -97,6 +97,14 @@ func TestSetupStoresEachProviderThatAcceptsItsCredentialsAndNoOther(t *testing.T
 	}
 }
 
+func TestSetupSaysWhyItAskedNothingAndSuggestsACommandForTheSameRelay(t *testing.T) {
+	r := relaytest.Start(t)
+	_, _, said := operator{t: t, dir: r.Dir}.try("setup", "slack")
+	if !strings.Contains(said, "With no terminal") || !strings.Contains(said, "errand admin --data "+r.Dir+" doctor") {
+		t.Errorf("setup said %q", said)
+	}
+}
+
 func TestDoctorRunsARequestUnderTheWorkspacesRulesAndLeavesNobodyBehind(t *testing.T) {
 	t.Parallel()
 	r := relaytest.Start(t, relaytest.Settings(func(w *settings.Workspace) { w.Controls.RequireReview = true }))

@@ -91,7 +91,7 @@ func agentAddCommand(c *console.Console) *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar((*string)(&given.Kind), "kind", "", "one of "+strings.Join(kinds.Names(), ", "))
-	flags.StringVar(&given.Folder, "workspace", "", "the folder `DIR` that it works in (default the current one)")
+	flags.StringVar(&given.Folder, "workspace", "", "work in the folder `DIR` (default the current one)")
 	flags.StringVar(&given.Description, "description", "", "what it is good for, shown in the directory")
 	flags.Var(&given.repository, "repository", RepositoryFlagUsage)
 	flags.StringVar((*string)(&given.Mode), "mode", "",

@@ -56,7 +56,7 @@ func Commands(c *console.Console) []*cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar(&s.code, "code", "", "the pairing `CODE` from the relay's page")
-	flags.StringVar(&s.workspace, "workspace", "", "the folder `DIR` that the agent works in (default the current one)")
+	flags.StringVar(&s.workspace, "workspace", "", "let the agent work in the folder `DIR` (default the current one)")
 	flags.StringVar(&s.kind, "kind", "",
 		"the agent to add: claude, codex, gemini, opencode or files (default one that is installed)")
 	flags.Var(&s.repository, "repository", agentcmd.RepositoryFlagUsage)

@@ -16,6 +16,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/term"
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/errand-relay/errand/cli/client"
 	"github.com/errand-relay/errand/cli/home"
@@ -161,4 +162,10 @@ func escapeHidden(encoded string) string {
 		}
 	}
 	return b.String()
+}
+
+// ShellQuote quotes an argument, if it needs that, for a command that the user is told to run.
+func ShellQuote(argument string) string {
+	quoted, _ := syntax.Quote(argument, syntax.LangBash) // This fails only on a null byte, which no argument contains.
+	return quoted
 }

@@ -5,8 +5,7 @@ import (
 	"os"
 	"strings"
 
-	"mvdan.cc/sh/v3/syntax"
-
+	"github.com/errand-relay/errand/cli/command/console"
 	"github.com/errand-relay/errand/shared/api"
 )
 
@@ -60,9 +59,6 @@ func (g greeting) text(kept bool) string {
 
 // commandAs returns the start of a command line that acts as p. It names this program as the user typed it, because
 // it may not be on the PATH.
-func commandAs(p Person) string { return quote(os.Args[0]) + " --home " + quote(p.Home) }
-
-func quote(path string) string {
-	quoted, _ := syntax.Quote(path, syntax.LangBash) // This fails only on a null byte, which no path contains.
-	return quoted
+func commandAs(p Person) string {
+	return console.ShellQuote(os.Args[0]) + " --home " + console.ShellQuote(p.Home)
 }
