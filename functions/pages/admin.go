@@ -32,6 +32,7 @@ type settingGroup struct {
 
 var groupTitles = map[string]string{
 	"controls": "Controls", "signin": "Who can join", "limits": "Limits", "retention": "Retention",
+	"live": "Live sessions",
 }
 
 // switchLabels describes what turning each on/off setting on does. Other settings use their own description.
@@ -48,6 +49,7 @@ var switchLabels = map[string]string{
 	"controls.forbid_standing": "Forbid standing approvals",
 	"controls.require_sandbox": "Allow actions only in a sandbox",
 	"signin.open":              "Let anyone join without an invitation, unless domains are set",
+	"live.open":                "Let owners open a live session to people who are not signed in",
 }
 
 func (a *app) controls(v visit) (groups []settingGroup, _ error) {

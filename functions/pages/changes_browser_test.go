@@ -79,11 +79,36 @@ func TestPatchesAreShownAsDiffsBeforeApprovalAndWithTheReply(t *testing.T) {
 		Reply: "`due` compared calendar days, so nothing was retried after midnight. The tests pass.", Upload: upload,
 		Changes: changes, Checkout: &api.Checkout{Commit: baseCommit, Copy: true},
 	})
-	asker.see("Changed 1 file, +2 -1", "About commit 4be1c07d92a3", "now.Sub(p.FailedAt)", "errand apply "+string(id))
+	asker.see("Changed 1 file, +2 -1", "About commit 4be1c07d92a3", "now.Sub(p.FailedAt)", "errand apply "+string(id),
+		"!Skip to your decision")
 	marked := until[string](asker, `() => [...document.querySelectorAll(".added, .removed")].map((row) =>
 		row.dataset.margin + row.querySelector("[class^=hl-]").className).join()`)
 	if marked != "44 -hl-keyword,44 +hl-comment,45 +hl-keyword" {
 		t.Errorf("the changed lines are %q", marked)
 	}
 	asker.inspect("request-with-patch")
+}
+
+func TestALongDiffHasEveryLineButLaysOutOnlyThoseNearTheScreen(t *testing.T) {
+	t.Parallel()
+	team := relaytest.NewTeam(t)
+	profile := guarded
+	profile.Copy = true
+	team.Owner.Publish("helper", profile)
+	const lines = 1234
+	long := strings.Replace(oddPatch, "+1,2 @@", fmt.Sprintf("+1,%d @@", lines), 1) + strings.Repeat("+true\n", lines)
+	sent, _ := uploadPatch(t, team.Asker, api.DiffName, long)
+	owner := open(t, team.Relay, team.Owner, pathOf(team.Asker.AskWith(api.Ask{
+		To: "owner", Text: "Run it.", Access: api.Action, Upload: sent, Source: &api.Source{Ref: baseCommit, Diff: true},
+	})))
+	const lastLineIsLaidOut = `() => {
+		const last = document.querySelectorAll(".added")[%[1]d - 1];
+		const laidOut = last?.checkVisibility({contentVisibilityAuto: true});
+		return (last?.dataset.margin === "%[1]d +" && laidOut === %[2]t) || null;
+	}`
+	until[bool](owner, fmt.Sprintf(lastLineIsLaidOut, lines, false))
+	owner.click("Skip to your decision")
+	until[bool](owner, fmt.Sprintf(lastLineIsLaidOut, lines, true))
+	owner.click("Approve action")
+	owner.see("Approved")
 }

@@ -94,6 +94,7 @@ func TestAFolderIsChosenOrDroppedAndDownloadedWithItsPaths(t *testing.T) {
 	a.see("chosen/src/dist/å.go", "chosen/deploy, chosen/src/.env (it is a credential file)")
 	a.drop(filepath.Join(top, "dropped"))
 	a.see("dropped/src/dist/å.go", "Left out dropped/.git (it is git's own data)")
+	until[bool](a, `() => document.querySelector(".picker").innerText.includes("Left out") || null`)
 	a.fill("What do you need?", "Review these")
 	a.inspect("compose-folder")
 	a.click("Send the request")

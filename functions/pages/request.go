@@ -16,6 +16,12 @@ type requestPage struct {
 	Replay   api.LiveID // the recording of the run, if it has one that the viewer may see
 }
 
+// IsLong reports whether a patch or a list of files may put the owner's buttons many screens down the page.
+func (p requestPage) IsLong() bool {
+	const manyFiles = 10
+	return p.Changes != nil || p.Source != nil && p.Source.Diff || len(p.Inputs)+len(p.Files) > manyFiles
+}
+
 func (a *app) request(v visit) (p requestPage, _ error) {
 	err := inParallel(
 		func() (err error) { p.Details, err = a.Requests.Details(v.Ctx, v.Token, v.RequestID()); return err },

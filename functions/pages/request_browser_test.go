@@ -78,6 +78,10 @@ func TestAskApproveReplyAndFollowUp(t *testing.T) {
 	o.visit(a.path())
 	o.see("Nothing here")
 	o.inspect("problem")
+	a.click("Remove it from my inbox")
+	a.see("Waiting for me")
+	a.visit(o.path())
+	a.see("Nothing here")
 }
 
 func TestHostileTextStaysTextThroughReviewAndDecline(t *testing.T) {
@@ -167,7 +171,7 @@ func TestADraftSurvivesUpdatesAnOutageAndTheRequestsEnd(t *testing.T) {
 
 	open(t, team.Relay, team.Asker, pathOf(request)).confirm("Cancel the request")
 	o.see("asker cancelled it.")
-	if draft := o.value("The page moved on"); draft != "We use eu-west-1" {
+	if draft := o.value("This text was not sent"); draft != "We use eu-west-1" {
 		t.Errorf("the rescued draft is %q", draft)
 	}
 	o.inspect("request-cancelled")

@@ -59,7 +59,7 @@ func (a *app) connect(v visit) (connectPage, error) {
 
 type pairPage struct {
 	api.Pairing
-	Refusal string
+	WrongCode bool
 }
 
 // pair shows the computer that a pairing code belongs to, or asks for the code.
@@ -69,7 +69,7 @@ func (a *app) pair(v visit) (p pairPage, err error) {
 	}
 	p.Pairing, err = a.Pairings.Show(v.Ctx, v.Token, v.Query("code"), httpapi.Visitor(v.Request))
 	if code := api.CodeOf(err); code == api.CodeNotFound || code == api.CodeInvalid {
-		return pairPage{Refusal: err.Error()}, nil
+		return pairPage{WrongCode: true}, nil
 	}
 	return p, err
 }

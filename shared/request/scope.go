@@ -13,7 +13,7 @@ import (
 type Fact struct{ Name, Value string }
 
 var modeDescription = map[api.Mode]string{
-	api.ModeDefault:  " It asks again before leaving the folder, or a risky step.",
+	api.ModeDefault:  " It asks again before a risky step or leaving the folder.",
 	api.ModeStrict:   " It asks again before anything but reading.",
 	api.ModeReadOnly: " Your policy denies all but reading.",
 	api.ModeYolo:     " It will not ask again.",

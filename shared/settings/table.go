@@ -113,7 +113,7 @@ var All = []Setting{
 		func(w *Workspace) *bool { return &w.Controls.RequireSandbox }, boolean),
 	define("live.open", "Whether a live session can be opened to anyone, signed in or not",
 		func(w *Workspace) *bool { return &w.OpenLive }, boolean),
-	define("retention.days", "How long an ended request or live session, or a silent channel, is kept",
+	define("retention.days", "Days to keep an ended request or live session, or an idle channel",
 		func(w *Workspace) *int { return &w.RetentionDays }, days),
 
 	define("limits.request_text", "A request's text",
@@ -146,7 +146,7 @@ var All = []Setting{
 		func(w *Workspace) *int { return &w.Limits.UploadsPerMinute }, count),
 	define("limits.sockets", "Open sockets, per person",
 		func(w *Workspace) *int { return &w.Limits.Sockets }, count),
-	define("limits.messages_per_hour", "Texts, and emails, an hour from one asker to one owner",
+	define("limits.messages_per_hour", "Texts, emails or browser notifications an hour, from one asker to one owner",
 		func(w *Workspace) *int { return &w.Limits.MessagesPerHour }, count),
 	define("limits.wrong_codes_per_hour", "Wrong approval codes in an hour that suspend answers by text",
 		func(w *Workspace) *int { return &w.Limits.WrongCodesPerHour }, count),
@@ -172,11 +172,11 @@ var All = []Setting{
 		func(w *Workspace) *time.Duration { return &w.Limits.MentionStep }, duration(5*time.Second, MaxMentionStep)),
 	define("limits.phone_code_tries", "Tries at one phone code",
 		func(w *Workspace) *int { return &w.Limits.PhoneCodeTries }, count),
-	define("limits.phone_codes_per_hour", "Phone codes an hour, per number and per source",
+	define("limits.phone_codes_per_hour", "Phone codes an hour, per number and per network address",
 		func(w *Workspace) *int { return &w.Limits.PhoneCodesPerHour }, count),
 	define("limits.unverified_texts_per_day", "Texts a day to numbers that nobody has verified",
 		func(w *Workspace) *int { return &w.Limits.UnverifiedTextsPerDay }, count),
-	define("limits.sign_ins_per_minute", "Sign-ins and pairings begun a minute, per source, and computers "+
+	define("limits.sign_ins_per_minute", "Sign-ins and pairings begun a minute, per network address, and computers "+
 		"paired a minute, per person",
 		func(w *Workspace) *int { return &w.Limits.SignInsPerMinute }, count),
 }

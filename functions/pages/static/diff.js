@@ -5,6 +5,7 @@ import { make, showError, showFeedback } from "./dom.js";
 
 const MAX_PATCH_BYTES = 4 << 20;
 const OPEN_LINES = 1500; // files past this many lines start folded, so that a phone stays quick
+const BLOCK_LINES = 100; // the browser lays out only the blocks that are near the screen
 const MAX_COLOURED_LINE = 1000;
 
 customElements.define("patch-view", class extends HTMLElement {
@@ -40,7 +41,7 @@ function fileView(lines, open) {
       make("span", { className: "hl-removed" }, `-${count("-")}`));
   }
   const view = make("details", { className: "diff", open }, summary);
-  const fill = () => view.append(hunksView(hunks, path));
+  const fill = () => view.append(...inBlocks(lineViews(hunks, path)));
   if (open) fill();
   else view.addEventListener("toggle", fill, { once: true });
   return view;
@@ -79,30 +80,34 @@ function unquote(name) {
   return new TextDecoder().decode(Uint8Array.from(bytes, (byte) => byte.charCodeAt(0)));
 }
 
+/** @param {HTMLElement[]} rows */
+function* inBlocks(rows) {
+  for (let i = 0; i < rows.length; i += BLOCK_LINES) {
+    const block = make("div", { className: "lines", dir: "ltr" }, ...rows.slice(i, i + BLOCK_LINES));
+    block.style.setProperty("--lines", String(block.childElementCount));
+    yield block;
+  }
+}
+
 /**
  * @param {string[]} lines
  * @param {string} path
  */
-function hunksView(lines, path) {
-  const view = make("div", { className: "lines", dir: "ltr" });
+function lineViews(lines, path) {
   const tokens = tokensFor(path);
   let [oldLine, newLine] = [0, 0];
-  for (const line of lines) {
+  return lines.map((line) => {
     const [sign, hunk] = [line[0], /^@@ -(\d+)\S* \+(\d+)/.exec(line)];
     if (hunk) [oldLine, newLine] = [Number(hunk[1]), Number(hunk[2])];
-    if (!["+", "-", " "].includes(sign)) {
-      view.append(make("div", { className: "hunk" }, spellOut(line)));
-      continue;
-    }
+    if (!["+", "-", " "].includes(sign)) return make("div", { className: "hunk" }, spellOut(line));
     const row = make("div", { className: { "+": "added", "-": "removed" }[sign] ?? "" },
       make("span", {}, ...colour(spellOut(line.slice(1).replace(/\r$/, "")), tokens)));
     // The number and the sign are drawn by the style sheet, so that they are not copied with the code.
     row.dataset.margin = `${sign === "-" ? oldLine : newLine} ${sign}`;
     if (sign !== "+") oldLine++;
     if (sign !== "-") newLine++;
-    view.append(row);
-  }
-  return view;
+    return row;
+  });
 }
 
 /**

@@ -18,13 +18,15 @@ const reading = new WeakMap();
 /**
  * @param {HTMLElement} picker
  * @param {Attachment[]} files
+ * @param {string} [note] what to say below them
  */
-function choose(picker, files) {
+function choose(picker, files, note) {
+  showFeedback(picker, note);
   const taken = new Set();
   const names = files.map(({ path }) => uniqueName(path, taken));
   chosen.set(picker, { files, names });
   one("ul", picker).replaceChildren(...files.map((attachment, i) => {
-    const onclick = () => choose(picker, files.filter((other) => other !== attachment));
+    const onclick = () => choose(picker, files.filter((other) => other !== attachment), note);
     return make("li", {},
       make("bdi", { className: "grow" }, names[i]),
       make("span", { className: "muted" }, size(attachment.file.size)),
@@ -70,8 +72,8 @@ function add(form, added, note) {
   if (files.length > maxFiles) {
     return showFeedback(form, `You can attach at most ${maxFiles} files. Put them in an archive.`, "bad");
   }
-  showFeedback(form, note);
-  choose(picker, files);
+  showFeedback(form);
+  choose(picker, files, note);
 }
 
 /** @param {File} file */

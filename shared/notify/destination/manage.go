@@ -89,7 +89,7 @@ var stopWording = map[StopReason]string{
 	OptedOut:   "You texted STOP. Text START to the same number to get texts again.",
 	Bounced:    "Mail to this address bounced. Turn it on once it works again, or add another.",
 	Complained: "A message was reported as spam, so no more are sent. Turn it on to get them again.",
-	NoBrowsers: "Your browser was signed out, or its subscription ended. Turn notifications on in it again.",
+	NoBrowsers: "Your browser was signed out, or its subscription ended. Turn notifications on again in that browser.",
 }
 
 // state returns the state of d, which may be nil, and a sentence that explains it.

@@ -22,7 +22,7 @@ func Share(tx *store.Tx, set request.Files, with api.RequestID) error {
 		case u == nil:
 			return errNoUpload
 		case 1+len(u.SharedWith) >= maxSharing:
-			return api.Errorf(api.CodeQuota, "%d requests can share the same files. Attach them afresh.", maxSharing)
+			return api.Errorf(api.CodeQuota, "%d requests can share the same files. Attach them again.", maxSharing)
 		case u.Accepted:
 			u.Accepted = false
 			addUsage(tx, u.Uploader, usage{Unaccepted: u.Bytes})
