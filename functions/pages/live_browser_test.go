@@ -121,7 +121,7 @@ func TestViewerJoinsLateSeesOnlyInertMaskedTextAndIsCutOff(t *testing.T) {
 	g.see("Nothing here", "!main.go")
 	o.click("Change who can see it")
 	o.confirm("Open to anyone")
-	o.see("without signing in. Anyone you")
+	o.see("without signing in. If you share it")
 	stranger := newTab(t, r)
 	stranger.visit("/live/" + string(s.ID))
 	s.Emit(api.LiveEvent{Type: api.EventReply, Text: "Written to ada@example.com"})
