@@ -15,6 +15,7 @@ import (
 	livefn "github.com/errand-relay/errand/functions/live"
 	peoplefn "github.com/errand-relay/errand/functions/people"
 	promptsfn "github.com/errand-relay/errand/functions/prompts"
+	requestsfn "github.com/errand-relay/errand/functions/requests"
 	slackfn "github.com/errand-relay/errand/functions/slack"
 	smsfn "github.com/errand-relay/errand/functions/sms"
 	socketfn "github.com/errand-relay/errand/functions/socket"
@@ -43,7 +44,8 @@ const (
 // functions are the Lambda functions that webhooks and the real worker call over HTTP.
 var functions = map[string]func(*relay.Relay) *httpapi.Mux{
 	"agents": agentsfn.New, "email": emailfn.New, "files": filesfn.New, "live": livefn.New, "people": peoplefn.New,
-	"prompts": promptsfn.New, "slack": slackfn.New, "sms": smsfn.New, "socket": socketfn.New, "work": workfn.New,
+	"prompts": promptsfn.New, "requests": requestsfn.New, "slack": slackfn.New, "sms": smsfn.New, "socket": socketfn.New,
+	"work": workfn.New,
 }
 
 // instance identifies one function's handler, which is built once for each set of services.
