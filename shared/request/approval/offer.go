@@ -36,7 +36,8 @@ func offer(tx *store.Tx, p *request.Proposal, typed string, exact bool) error {
 		return err
 	}
 	if exact && typed != api.RepositoryPrefix+repository {
-		return api.Errorf(api.CodeUnknownRepository, "Nobody here publishes %s any more. If you mean %s%s, make a new request.",
+		return api.Errorf(api.CodeUnknownRepository,
+			"Nobody here publishes %s any more. If you mean %s%s, make a new request.",
 			typed, api.RepositoryPrefix, repository)
 	}
 	agents = slices.DeleteFunc(agents, func(a account.RepositoryAgent) bool { return a.Owner.ID == asker })
