@@ -91,7 +91,7 @@ func (t *target) setSetting(ctx context.Context, r *Relay, args []string) error 
 		value = strings.TrimPrefix(string(piped), "\ufeff")
 	}
 	if strings.TrimSpace(value) == "" || len(value) > maxValueBytes {
-		return console.Usagef("VALUE is empty or too long; to restore the default, use errand admin config unset")
+		return console.Usagef("VALUE is empty or too long; to restore the default, use %s", t.command("config unset"))
 	}
 	return t.change(ctx, r, args[0], value)
 }

@@ -96,7 +96,8 @@ func inviteCommand(t *target) *cobra.Command {
 			if firstAdmin {
 				url, err := r.SignIn.FirstAdminLink(ctx)
 				if err != nil || url == "" {
-					return cmp.Or(err, errors.New("there is an administrator already: use errand admin appoint or recover"))
+					return cmp.Or(err, fmt.Errorf("there is an administrator already: use %s or %s",
+						t.command("appoint"), t.command("recover")))
 				}
 				return t.printLink(r, api.Invitation{URL: url, Expires: time.Now().Add(signin.LinkLifetime)})
 			}

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -178,7 +179,7 @@ func (g guide) copy(to, from *settings.Workspace) {
 
 func (g guide) examine(ctx context.Context, url string, w *settings.Workspace) finding {
 	if !g.isConfigured(w) {
-		return finding{Step: g.title, Verdict: console.Off, Detail: "not set up"}
+		return finding{Step: g.title, Verdict: console.Off, Detail: cmp.Or(g.unset, "not set up")}
 	}
 	found, err := g.check(ctx, url, w)
 	if r, ok := errors.AsType[remark](err); ok {

@@ -47,6 +47,7 @@ type guide struct {
 	group settings.Provider
 	name  string // what the operator types to choose it, if not the group
 	title string
+	unset string                  // what doctor says if none of the settings is set, if not "not set up"
 	asks  []string                // the settings to ask for, without the group's prefix
 	how   func(url string) string // returns instructions for getting their values
 	// check verifies the settings, and may fill in others that the provider knows. Its error is a *provider.Error if the
@@ -70,7 +71,7 @@ var guides = []guide{
 		},
 	},
 	{
-		group: "signin", title: "who may join", check: checkSignIn,
+		group: "signin", title: "who may join", check: checkSignIn, unset: "people who have an invitation",
 		asks: []string{"first_admin", "allowed_domains"},
 		how: func(string) string {
 			return "With allowed domains, everyone whose work account is in one can join. Without, people need\n" +

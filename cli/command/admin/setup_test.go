@@ -194,6 +194,9 @@ func TestTheOperatorIsWarnedWhenAllowedDomainsLeaveNoWayToSignIn(t *testing.T) {
 	t.Parallel()
 	r := relaytest.Start(t)
 	o := operator{t: t, dir: r.Dir}
+	if _, findings := examine(t, r, "doctor"); findings["who may join"].Detail != "people who have an invitation" {
+		t.Errorf("at first, doctor found %+v", findings["who may join"])
+	}
 	const warning = "nobody can sign in"
 	if _, _, said := o.try("config", "set", "signin.allowed_domains", "example.com"); !strings.Contains(said, warning) {
 		t.Errorf("config set said %q", said)
@@ -225,5 +228,5 @@ func TestTheOperatorPrintsOneUseLinks(t *testing.T) {
 		t.Errorf("the operator, who needs no account, is told: %s", said)
 	}
 	o.run("appoint", "member")
-	o.fails("there is an administrator already", "invite", "--first-admin")
+	o.fails("there is an administrator already: use errand admin --data ", "invite", "--first-admin")
 }
