@@ -54,12 +54,10 @@ func (f *Folder) Search(ctx context.Context, start, glob string, counter Counter
 			defer close(inOrder)
 			defer close(jobs)
 			for batch := range f.walk(ctx, start, glob) {
-				var err error
-				if batch.opened, err = batch.opened.openFolder("."); err == nil {
-					next := job{batch, make(chan []Hit, 1)}
-					jobs <- next
-					inOrder <- next
-				}
+				batch.opened.retain()
+				next := job{batch, make(chan []Hit, 1)}
+				jobs <- next
+				inOrder <- next
 			}
 		})
 		for range runtime.GOMAXPROCS(0) {
@@ -67,7 +65,7 @@ func (f *Folder) Search(ctx context.Context, start, glob string, counter Counter
 				buffer := make([]byte, maxLineBytes+blockBytes)
 				for job := range jobs {
 					job.hits <- searchBatch(ctx, job.batch, counter, buffer)
-					job.opened.close()
+					job.opened.release()
 				}
 			})
 		}

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
@@ -19,7 +20,7 @@ const batchFiles = 128
 // batch is some regular files of one folder.
 type batch struct {
 	dir    string
-	opened directory // dir, which stays open only until the walk goes on
+	opened *sharedDirectory // dir, which must be retained to be used after the walk goes on
 	names  []string
 	hidden func(name string) bool
 }
@@ -27,6 +28,20 @@ type batch struct {
 // visible returns the names of the files that are not hidden. The walk leaves this to whoever uses the batch, so that a
 // search can do it on every processor.
 func (b batch) visible() []string { return slices.DeleteFunc(slices.Clone(b.names), b.hidden) }
+
+// sharedDirectory is a directory that is closed when its opener and all who have retained it have released it.
+type sharedDirectory struct {
+	directory
+	retained atomic.Int32
+}
+
+func (d *sharedDirectory) retain() { d.retained.Add(1) }
+
+func (d *sharedDirectory) release() {
+	if d.retained.Add(-1) < 0 {
+		d.close()
+	}
+}
 
 // walk yields the regular files at or below start that match glob, always in the same order, until ctx ends. It
 // follows no link, and passes over folders that are hidden or that it cannot read.
@@ -37,11 +52,12 @@ func (f *Folder) walk(ctx context.Context, start, glob string) iter.Seq[batch] {
 			w.glob = "**/" + strings.ToLower(strings.TrimPrefix(glob, "./"))
 		}
 		dir, name := filepath.Dir(start), filepath.Base(start)
-		parent, err := openDirectory(f.root, dir)
+		opened, err := openDirectory(f.root, dir)
 		if err != nil {
 			return
 		}
-		defer parent.close()
+		parent := &sharedDirectory{directory: opened}
+		defer parent.release()
 		switch info, err := f.root.Lstat(start); {
 		case err != nil:
 		case info.IsDir():
@@ -64,14 +80,16 @@ func (w walker) matches(dir, name string) bool {
 }
 
 // enter yields the files of dir, a folder in parent, and then those of its folders. It reports whether to go on.
-func (w walker) enter(ctx context.Context, parent directory, dir string) bool {
-	opened, err := parent.openFolder(filepath.Base(dir))
+func (w walker) enter(ctx context.Context, parent *sharedDirectory, dir string) bool {
+	child, err := parent.openFolder(filepath.Base(dir))
 	if err != nil {
 		return true
 	}
-	defer opened.close()
+	opened := &sharedDirectory{directory: child}
+	defer opened.release()
 	entries, _ := opened.list()
-	var files, folders []string
+	files := make([]string, 0, len(entries))
+	var folders []string
 	for _, entry := range entries {
 		switch name := entry.Name(); {
 		case entry.Type().IsRegular() && w.matches(dir, name):
