@@ -143,27 +143,26 @@ func BenchmarkTableSearch(b *testing.B) {
 		{"regular expression with no literal", "regex", `[g-z]{36}`, "-s"},
 	} {
 		b.Run(search.name, func(b *testing.B) {
-			var baseline time.Duration
-			for b.Loop() {
+			ours := func() {
 				answer, ok := m.call("files", args{"action": "search", search.field: search.value})
-				if !ok || strings.Contains(answer, "Nothing matches") {
-					b.Fatal(answer)
+				if !ok || strings.Contains(answer, "Nothing matches") || nextPage.MatchString(answer) {
+					b.Fatalf("the search must find something, and not end early with a full page: %s", answer)
 				}
-				b.StopTimer()
-				if nextPage.MatchString(answer) {
-					b.Fatal("the search ended early, with a full page")
-				}
-				start := time.Now()
-				check.Must(exec.Command(ripgrep, "--no-config", "-uun", search.flags, search.value, folder).Output())
-				baseline += time.Since(start)
-				b.StartTimer()
 			}
-			floor := baseline.Seconds() / float64(b.N)
-			b.ReportMetric(b.Elapsed().Seconds()/baseline.Seconds(), "x-ripgrep")
-			table.Add(b, table.Row{
-				Measure: "Search 50,000 source files, read-only: " + search.name, Unit: table.Seconds,
-				Value: b.Elapsed().Seconds() / float64(b.N), Target: 1.25 * floor, Floor: floor, FloorIs: "ripgrep",
-			})
+			theirs := func() {
+				check.Must(exec.Command(ripgrep, "--no-config", "-uun", search.flags, search.value, folder).Output())
+			}
+			for b.Loop() {
+				var took, baseline []time.Duration
+				for range 11 { // Whichever reads the new files first is slowed by that, so the medians are compared.
+					took, baseline = append(took, table.Time(ours)), append(baseline, table.Time(theirs))
+				}
+				floor := table.Middle(baseline).Seconds()
+				table.Add(b, table.Row{
+					Measure: "Search 50,000 source files, read-only: " + search.name, Unit: table.Seconds,
+					Value: table.Middle(took).Seconds(), Target: 1.25 * floor, Floor: floor, FloorIs: "ripgrep",
+				})
+			}
 		})
 	}
 }
