@@ -28,6 +28,7 @@ import (
 	"github.com/errand-relay/errand/shared/request/attachment"
 	"github.com/errand-relay/errand/shared/request/ledger"
 	"github.com/errand-relay/errand/shared/store"
+	"github.com/errand-relay/errand/shared/text/search"
 )
 
 const (
@@ -38,6 +39,14 @@ const (
 
 // plantedWords matches every word whose number of occurrences the benchmark relies on.
 var plantedWords = regexp.MustCompile("(?i)" + rareWord + `|payroll|contention|helm|jwk|sso|k9|1\.2\.3`)
+
+// typedTerms has some of every kind of term that people search for. The texts have some of them, and lack others.
+var typedTerms = []string{
+	"2.0.1", "v1.21", "10.0.0.1", "2026-03-01", "4711", "8443", "97", "#512", "PAY-1234", "CVE-2024-3094", "3f9c2ab",
+	"req_mfrggzdfmztwq2lknnwg23tpoa", "iam", "ecs", "rds", "crm", "ocr", "qa", "k8s", "c++", "c#", "*.rs", ".env", "-rf",
+	"--force", "src/main.ts", "billing/limits.go", "rust", "cart", "redis", "refund", "migrations", "getUserById",
+	"Müller", "повтор", "发票", "リトライ", "재시도", "flaky test", "slow login page", `"out of memory"`,
+}
 
 // corpus cuts texts out of real prose and code: this repository's manual, and Go's HTTP packages.
 type corpus struct {
@@ -78,16 +87,19 @@ func (c corpus) text(median, longest int) string {
 	return cut(c.prose, size*2/3) + "\n" + cut(c.code, size/3)
 }
 
-// storeAnswered stores a request that has been answered. Every fifth reply has two files.
-func storeAnswered(b *testing.B, r *relaytest.Relay, p pair, texts corpus, n int) {
+// storeAnswered stores a request that has been answered. Every fifth reply has two files. It returns the request's
+// text, its reply and its files' names.
+func storeAnswered(b *testing.B, r *relaytest.Relay, p pair, texts corpus, n int) []string {
 	ctx, id := b.Context(), api.NewID[api.RequestID]("req")
 	question, reply := texts.text(500, 60<<10), texts.text(2<<10, 250<<10)
 	if n%rareEvery == 0 {
 		reply += "\nSee the " + rareWord + "."
 	}
 	change := attachment.Change{Request: id, Uploader: p.owner.ID}
+	var names []string
 	if n%5 == 0 {
-		change.Add = storeUpload(b, r, p.owner, fmt.Sprintf("report-%d.md", n), "results/summary.csv")
+		names = []string{fmt.Sprintf("report-%d.md", n), "results/summary.csv"}
+		change.Add = storeUpload(b, r, p.owner, names...)
 	}
 	check.NoError(b, r.Relay.Store.Do(ctx, func(tx *store.Tx) error {
 		return check.ErrorOf(r.Relay.Ledger.Create(tx, account.Caller{}, &request.Proposal{
@@ -103,6 +115,7 @@ func storeAnswered(b *testing.B, r *relaytest.Relay, p pair, texts corpus, n int
 		r.Relay.Ledger.Save(tx, e, account.Caller{})
 		return nil
 	}))
+	return append(names, question, reply)
 }
 
 // storeUpload stores files of one byte through the operator's ports, which have no modelled delays.
@@ -129,12 +142,13 @@ func BenchmarkTableSearch(b *testing.B) {
 		relaytest.Modelled(new(delays.Model)))
 	addFilters(b, r, &m) // The schedule will not now start that by itself in the middle of a measurement.
 	p, texts := pair{r.Add("asker"), r.Add("owner")}, newCorpus(b)
+	var stored [][]string
 	for n := range searchedRequests {
-		storeAnswered(b, r, p, texts, n)
+		stored = append(stored, storeAnswered(b, r, p, texts, n))
 	}
 	r.Drain()
-	// search goes on until it has a full page or has seen every request, and returns the time and the cost in cents.
-	search := func(words string, want int) (time.Duration, float64) {
+	// run goes on until it has a full page or has seen every request, and returns the time and the cost in cents.
+	run := func(words string, want int) (time.Duration, float64) {
 		time.Sleep(time.Second) // The partition earns back its read units, as it would between a person's searches.
 		m.Take()
 		found := 0
@@ -155,14 +169,19 @@ func BenchmarkTableSearch(b *testing.B) {
 		var times []time.Duration
 		var cents float64
 		for range rounds {
-			took, spent := search(words, want)
+			took, spent := run(words, want)
 			times, cents = append(times, took), cents+spent/rounds
 		}
-		name := "Search of 10,000 requests for " + kind
-		table.Add(b, table.Row{
-			Measure: name + ", modelled", Unit: table.Seconds, Value: table.Middle(times).Seconds(), Target: 1,
-		})
-		table.Add(b, table.Row{Measure: name + ": AWS cost, computed", Unit: table.Cents, Value: cents, Target: 0.1})
+		addSearchRows(b, kind, table.Middle(times), cents)
+	}
+	measureWorst := func(kind string, terms ...string) {
+		var slowest time.Duration
+		var dearest float64
+		for _, words := range terms {
+			took, cents := run(words, countMatches(stored, words, page))
+			slowest, dearest = max(slowest, took), max(dearest, cents)
+		}
+		addSearchRows(b, kind, slowest, dearest)
 	}
 	for b.Loop() {
 		measure("a rare word", rareWord, searchedRequests/rareEvery)
@@ -173,14 +192,32 @@ func BenchmarkTableSearch(b *testing.B) {
 		measure("an absent word of three letters", "jwk", 0)
 		measure("an absent word of three letters in common pairs", "sso", 0)
 		measure("an absent word of two letters", "k9", 0)
-		// No filter helps where no two letters or digits are side by side.
 		measure("an absent version number", "1.2.3", 0)
+		measureWorst(fmt.Sprintf("the worst of %d terms of many kinds", len(typedTerms)), typedTerms...)
+		measureWorst("the worst of three rare phrases of common words", `"error the"`, `"request file"`, `"not with"`)
 
 		r.DropSearchFilters()
 		measure("a rare word, in the first minutes after an upgrade", rareWord, searchedRequests/rareEvery)
 		addFilters(b, r, &m)
 		measure("a rare word, after an upgrade has added filters", rareWord, searchedRequests/rareEvery)
 	}
+}
+
+// countMatches returns how many of the stored requests match, up to limit. It uses no filter.
+func countMatches(stored [][]string, words string, limit int) (n int) {
+	q := search.Parse(words)
+	for _, texts := range stored {
+		if n < limit && q.Matches(texts...) {
+			n++
+		}
+	}
+	return n
+}
+
+func addSearchRows(b *testing.B, kind string, took time.Duration, cents float64) {
+	name := "Search of 10,000 requests for " + kind
+	table.Add(b, table.Row{Measure: name + ", modelled", Unit: table.Seconds, Value: took.Seconds(), Target: 1})
+	table.Add(b, table.Row{Measure: name + ": AWS cost, computed", Unit: table.Cents, Value: cents, Target: 0.1})
 }
 
 // addFilters has the relay do what it does after an upgrade, and waits until it has stopped writing.

@@ -125,13 +125,30 @@ func TestAskerFindsOnlyWhatWasShared(t *testing.T) {
 	}
 }
 
+func TestRequestIsFoundByItsWholeID(t *testing.T) {
+	relaytest.Simulate(t, func(_ *testing.T, team *relaytest.ServiceTeam) {
+		ended, lease := team.Running()
+		team.Reply(ended, lease, api.Result{Reply: "Tuesday"})
+		time.Sleep(time.Second)
+		open := check.Must(team.TryAsk(api.Ask{To: "owner", Text: "As in " + string(ended)})).ID
+		wantFound(team, team.Asker, api.Search{Words: string(ended)}, open, ended)
+		wantFound(team, team.Owner, api.Search{Words: strings.ToUpper(string(open))}, open)
+		wantFound(team, team.Owner, api.Search{Words: string(ended) + " tuesday"}, ended)
+		wantFound(team, team.Owner, api.Search{Words: string(ended) + " absent"})
+		wantFound(team, team.Asker, api.Search{Words: string(open[:20])})
+		wantFound(team, team.Join("Stranger"), api.Search{Words: string(ended)})
+	})
+}
+
 func TestDeletedRequestIsFoundByNobody(t *testing.T) {
 	relaytest.Simulate(t, func(t *testing.T, team *relaytest.ServiceTeam) {
 		id, lease := team.Running()
 		team.Reply(id, lease, api.Result{Reply: "Tuesday"})
 		wantFound(team, team.Owner, api.Search{Words: "tuesday"}, id)
 		check.Must(team.Requests.Delete(t.Context(), team.Asker.Device, id))
-		for _, s := range []api.Search{{Words: "tuesday"}, {Words: "launch"}, {Words: "owner"}, {State: "completed"}} {
+		for _, s := range []api.Search{
+			{Words: "tuesday"}, {Words: "launch"}, {Words: "owner"}, {Words: string(id)}, {State: "completed"},
+		} {
 			wantFound(team, team.Asker, s)
 			wantFound(team, team.Owner, s)
 		}

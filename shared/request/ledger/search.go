@@ -152,8 +152,13 @@ func (s *searcher) mayMatch(e *boxEntry) bool {
 	if other.ID == s.viewer.ID {
 		other = e.Owner
 	}
-	return (s.With == nil || s.With(other)) && (e.State == "" || s.hasState(e.State, true)) && e.Filter.MayMatch(s.Words)
+	return (s.With == nil || s.With(other)) && (e.State == "" || s.hasState(e.State, true)) &&
+		e.Filter.MayMatch(s.wordsFor(e.ID))
 }
+
+// wordsFor returns the words that a request's content must have. Its own ID need not be there. An ID counts only when
+// it is whole, or short words would match its random letters.
+func (s *searcher) wordsFor(id api.RequestID) search.Query { return s.Words.Without(string(id)) }
 
 func (s *searcher) hasState(state api.State, ended bool) bool {
 	switch s.State {
@@ -172,7 +177,7 @@ func (s *searcher) hasState(state api.State, ended bool) bool {
 func (s *searcher) judge(candidates []*boxEntry) (full bool) {
 	for _, r := range s.read(candidates) {
 		content, _ := searchableContent(s.tx, r, s.viewer.ID)
-		if !s.Words.Matches(content.withNames()...) {
+		if !s.wordsFor(r.Proposal.ID).Matches(content.withNames()...) {
 			continue
 		}
 		if len(s.results.Items) == s.limit {

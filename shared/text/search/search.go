@@ -1,7 +1,7 @@
 // Package search finds words in people's text.
 //
 // A Query matches if each of its terms occurs somewhere, even inside a longer word, whatever the letter case, accents
-// or Unicode form. A Filter (filter.go) sums a text up in a few hundred bytes, so that a search can pass over most
+// or Unicode form. A Filter (filter.go) sums a text up in far fewer bytes, so that a search can pass over most
 // texts without reading them. The file line.go picks the line to show for a match.
 package search
 
@@ -18,7 +18,7 @@ import (
 // Query is a parsed search. The zero value has no terms, and matches everything.
 type Query struct {
 	terms []string // These are folded.
-	grams []gram   // These are the terms' n-grams.
+	grams grams    // These are the terms' n-grams.
 }
 
 // Parse splits what someone typed into terms. A term is a word, or a phrase between double quotes.
@@ -36,8 +36,15 @@ func Parse(typed string) (q Query) {
 	if len(q.terms) == 0 {
 		q.terms = strings.Fields(fold(typed)) // Quotes with nothing else are searched for as they are.
 	}
-	for _, term := range q.terms {
-		eachGram(term, func(g gram) { q.grams = append(q.grams, g) })
+	q.grams = gramsOf(q.terms)
+	return q
+}
+
+// Without returns the query without a term, which must be in lower case.
+func (q Query) Without(term string) Query {
+	if slices.Contains(q.terms, term) {
+		q.terms = slices.DeleteFunc(slices.Clone(q.terms), func(t string) bool { return t == term })
+		q.grams = gramsOf(q.terms)
 	}
 	return q
 }

@@ -1,7 +1,9 @@
 package search_test
 
 import (
-	"encoding/hex"
+	"crypto/sha256"
+	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -56,7 +58,7 @@ func TestWordsMatchHoweverTheyAreTyped(t *testing.T) {
 
 func TestFilterRulesOutAbsentWordsUnlessItIsMissingOrOfAnotherVersion(t *testing.T) {
 	f := search.NewFilter("Where do we retry failed payments, and how many times?", "支付失败后会重试三次")
-	for _, absent := range []string{"invoice", "retry kubernetes", "发票", "qa", "s3", "jwk"} {
+	for _, absent := range []string{"invoice", "retry kubernetes", "发票", "qa", "s3", "jwk", "1.2.3", "c++"} {
 		q := search.Parse(absent)
 		if f.MayMatch(q) {
 			t.Errorf("%q was not ruled out", absent)
@@ -67,13 +69,57 @@ func TestFilterRulesOutAbsentWordsUnlessItIsMissingOrOfAnotherVersion(t *testing
 	}
 }
 
+// randomText returns words of every script and punctuation that a filter treats differently.
+func randomText(random *rand.Rand, characters int) string {
+	alphabet := []rune("abcdefghijklmnop0123 \n  .-/'(,+Éßжд支付失败リ한")
+	text := make([]rune, characters)
+	for i := range text {
+		text[i] = alphabet[random.IntN(len(alphabet))]
+	}
+	return string(text)
+}
+
+func TestFilterHidesNoPartOfATextHoweverFullItIs(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for characters := 10; characters < 400_000; characters += characters / 2 {
+		text := randomText(random, characters)
+		f, runes := search.NewFilter("first", text), []rune(text)
+		for range 1000 {
+			start := random.IntN(characters)
+			part := string(runes[start:min(start+1+random.IntN(12), characters)])
+			if strings.TrimSpace(part) != "" && !f.MayMatch(search.Parse(`"`+part+`"`)) {
+				t.Fatalf("the filter of %d characters hides %q", characters, part)
+			}
+		}
+	}
+}
+
+func TestFilterRulesOutTermsWhosePiecesAreAllThere(t *testing.T) {
+	for typed, text := range map[string]string{
+		"1.2.3": "1.2.4 2.3 123", "sso": "class so", "4711": "471 711", "c++": "c a++", ".rs": "cars. .r",
+		"contention": "content mention", "повтор": "повто втор", "试重": "重试",
+	} {
+		const texts = 100
+		random, q, passed := rand.New(rand.NewPCG(1, 2)), search.Parse(typed), 0
+		for range texts {
+			if search.NewFilter(text, fmt.Sprintf("%x", random.Uint64()), strings.Repeat(" ", random.IntN(999))).MayMatch(q) {
+				passed++
+			}
+		}
+		if passed > texts/5 {
+			t.Errorf("%s passed %d of %d filters of %q", typed, passed, texts, text)
+		}
+	}
+}
+
 // Filters are stored, so one that came out differently under the same version would hide matches.
 func TestFilterFormatIsUnchanged(t *testing.T) {
-	const want = "0200008400000000000000000000000080000000000000010000000000000000000000000000000000100000000000" +
-		"00000000000000000000008800000804000300000400000000000000000000000040000000000400000000000000" +
-		"2800ca00001008204020508020002023900020006880041030000080000008"
-	if got := hex.EncodeToString(search.NewFilter("Straße maxRetry2.go", "É重试ς")); got != want {
-		t.Errorf("the filter is %s", got)
+	const want = "45e9272877970c0b176d8948813c635d384ea5b7c956e2a1eef9fc3b96a594ab"
+	random := rand.New(rand.NewPCG(1, 2))
+	roomy := search.NewFilter("Straße maxRetry2.go v1.2.3", "É重试ςリトライ", "a,b;c\"d`e*f(g)h[i]j{k}l-m_n/o:p'q")
+	full := search.NewFilter(randomText(random, 500))
+	if got := fmt.Sprintf("%x", sha256.Sum256(slices.Concat(roomy, full))); got != want {
+		t.Errorf("the filters' hash is %s", got)
 	}
 }
 

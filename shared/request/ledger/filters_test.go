@@ -1,0 +1,47 @@
+package ledger_test
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/errand-relay/errand/cli/command/dev"
+	"github.com/errand-relay/errand/infra/test/relaytest"
+	"github.com/errand-relay/errand/shared/cloud"
+)
+
+// slowTable is a table of a few empty pages, each of which takes ten seconds to scan.
+type slowTable struct {
+	cloud.Table
+	scans *atomic.Int64
+}
+
+const slowPages = 4
+
+func (t slowTable) Scan(_ context.Context, cursor string) (page cloud.Page, _ error) {
+	t.scans.Add(1)
+	time.Sleep(10 * time.Second)
+	if len(cursor) < slowPages-1 {
+		page.Next = cursor + "x"
+	}
+	return page, nil
+}
+
+func TestAddingFiltersVisitsEachPageOnceHoweverSlowItIs(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		var scans atomic.Int64
+		relaytest.Start(t, relaytest.InMemory, func(c *dev.Config) {
+			c.Wrap = func(_ string, p cloud.Ports) cloud.Ports {
+				p.Table = slowTable{p.Table, &scans}
+				return p
+			}
+		})
+		time.Sleep(20 * time.Minute)
+		if n := scans.Load(); n != slowPages {
+			t.Errorf("%d pages took %d scans", slowPages, n)
+		}
+	})
+}
