@@ -74,10 +74,10 @@ func TestLargestTextsAndManifestFitAndOneMoreIsRefused(t *testing.T) {
 	})
 }
 
-func TestAnOrdinaryRequestsEntryIsNoLargerThanTheBillAllows(t *testing.T) {
+func TestAnOrdinaryRequestsEntryFitsOneWriteUnitWithItsFilter(t *testing.T) {
 	t.Parallel()
 	relaytest.Simulate(t, func(t *testing.T, team *relaytest.ServiceTeam) {
-		const allowed, otherAttributes = 1350, 20
+		const writeUnit, otherAttributes = 1 << 10, 20
 		id := check.Must(team.TryAsk(api.Ask{To: "owner", Text: strings.Repeat("a", 1<<10)})).ID
 		team.Decide(id, api.Approve)
 		_, token := team.Launch()
@@ -86,8 +86,8 @@ func TestAnOrdinaryRequestsEntryIsNoLargerThanTheBillAllows(t *testing.T) {
 		row := check.Must(team.Ports.Table.Range(t.Context(), done)).Rows[0]
 		size := len(row.Partition) + len(row.Sort) + len(row.Data) + otherAttributes
 		t.Logf("the entry has %d bytes", size)
-		if size > allowed {
-			t.Error("it has grown, which raises the bill and the cost of every search")
+		if size > writeUnit {
+			t.Error("it takes a second write unit, which raises the bill")
 		}
 	})
 }

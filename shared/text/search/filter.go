@@ -26,11 +26,14 @@ const (
 	// A search pays for every filter, and again for each text that it reads in vain. These sizes balance the two.
 	minSolutionBytes, maxSolutionBytes = 320, 16 << 10
 	textBytesPerSolutionByte           = 12
+	// usualSolutionBytes is about the room that a request's list entry has left within the table's 1 KB write unit. A
+	// filter takes a second unit only if that at least doubles it.
+	usualSolutionBytes = 384
 )
 
 // rounds lists lengths of n-gram. In each round, every n-gram of that length gives one more equation. Short ones come
 // first, because a text has few of them and a short word has nothing else. Long ones tell apart words that are made of
-// common pieces. A text of a few kilobytes has room for about half of the rounds.
+// common pieces. A text of a few kilobytes has room for about ten rounds.
 var rounds = [...]int{1, 2, 3, 1, 2, 4, 3, 2, 6, 1, 3, 4, 2, 5, 1, 3, 6, 4, 2, 5, 3, 1, 6, 4}
 
 // NewFilter returns the filter of some texts.
@@ -41,6 +44,9 @@ func NewFilter(texts ...string) Filter {
 		folded[i] = fold(text)
 	}
 	size := min(minSolutionBytes+textBytes/textBytesPerSolutionByte, maxSolutionBytes)
+	if size < 2*usualSolutionBytes {
+		size = min(size, usualSolutionBytes)
+	}
 	s := make(system, 8*size)
 	limit := s.fill(gramsOf(folded))
 	return append(binary.BigEndian.AppendUint16(Filter{FilterVersion}, limit), s.solve()...)
