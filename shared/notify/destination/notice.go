@@ -48,7 +48,7 @@ const (
 	ReasonInform     Reason = "telling"   // there is news that needs no answer
 	ReasonRespond    Reason = "answering" // the relay responds to what the person just sent
 	ReasonUpdateCard Reason = "showing"   // the subject has changed, so its card is edited
-	ReasonReplace    Reason = "replacing" // no decision is needed any more, so the notification is replaced
+	ReasonReplace    Reason = "replacing" // someone else has decided, so the notification that asked is replaced
 )
 
 // Notice is something to tell a person. A notice about a subject holds none of the subject's content. The content is
@@ -128,7 +128,7 @@ func (s *Service) UpdateCard(tx *store.Tx, id api.AccountID, subject Subject) {
 	}
 }
 
-// ReplaceNotification tells a person that their decision is no longer needed, wherever that makes no sound.
+// ReplaceNotification tells a person that someone else has decided, wherever that can be done without a sound.
 func (s *Service) ReplaceNotification(tx *store.Tx, id api.AccountID, subject Subject) {
 	for _, traits := range traitsTable {
 		if d := Peek(tx, id, traits.Via); d.Enabled() && traits.Replaces {

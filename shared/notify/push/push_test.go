@@ -294,30 +294,3 @@ func TestAnOfferThatSomeoneElseTakesIsReplacedSilentlyAndOnce(t *testing.T) {
 		}
 	})
 }
-
-func TestACancelledRequestIsReplacedSilentlyWithinTheHourlyLimit(t *testing.T) {
-	inSimulatedTime(t, func(t *testing.T, team pushTeam) {
-		phone := team.subscribe(team.signIn(), "Phone")
-		spec := api.AgentSpec{Profile: relaytest.Profile, Repository: "acme/api"}
-		check.Must(team.Owner.Client.PutAgent(t.Context(), relaytest.AgentName, spec))
-		askAndCancel := func(to string) []push.Notification {
-			asked := team.Asker.Ask(to, "Tidy up", api.Action)
-			synctest.Wait()
-			check.Must(team.Asker.Client.Cancel(t.Context(), asked.ID))
-			time.Sleep(time.Minute)
-			return slices.DeleteFunc(team.shown(phone, ""), func(n push.Notification) bool { return n.URL != asked.URL })
-		}
-		for _, to := range []string{"owner", "repo:api"} {
-			got := askAndCancel(to)
-			if len(got) != 2 || got[0].Silent || !got[1].Silent || got[1].Title != "asker's request is cancelled" {
-				t.Errorf("a request to %s is shown as %+v", to, got)
-			}
-		}
-		for range 30 {
-			askAndCancel("owner")
-		}
-		if got := askAndCancel("owner"); len(got) != 0 {
-			t.Errorf("past the limit, the owner is shown %+v", got)
-		}
-	})
-}

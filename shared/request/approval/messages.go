@@ -96,11 +96,8 @@ func (s *Service) Present(tx *store.Tx, v destination.Delivery) *notify.Message 
 			// The note is repeated back, because a mail program may have wrapped its line and so cut it short.
 			m.Facts = []request.Fact{{Name: "Your note", Value: seen.Note}}
 		}
-	case destination.ReasonReplace:
+	case destination.ReasonReplace: // It has none of the asker's words, so the hourly limit need not count it.
 		m.Title = seen.Asker.Name + "'s request" + stageWords(seen)
-		if e.EndedByAsker(e.Proposal) { // An asker can cause any number of these alone, so the hourly limit counts them.
-			m.From = seen.Asker.ID
-		}
 	case destination.ReasonUpdateCard:
 		presentToOwner(tx, m, e.Request, seen, v.Via)
 	default:

@@ -53,9 +53,6 @@ func (l *Ledger) notifyDestinations(tx *store.Tx, e *Entry) {
 	case e.State != api.Preparing:
 		l.destinations.UpdateCard(tx, p.Owner.ID, n.Subject)
 	}
-	if p.HasOwner() && e.stored.AwaitsOwner() && e.EndedByAsker(p) {
-		l.destinations.ReplaceNotification(tx, p.Owner.ID, n.Subject)
-	}
 	askerNeedsNotice := !e.EndedByAsker(p) && p.Asker.ID != p.Owner.ID && !e.OutcomeGoesToOrigin()
 	if e.State.Ended() && askerNeedsNotice {
 		n.Reason, n.Stamp = destination.ReasonInform, e.OutcomeStamp()

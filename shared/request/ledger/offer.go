@@ -96,7 +96,7 @@ func (l *Ledger) saveCandidates(tx *store.Tx, e *Entry) {
 		if !stays {
 			inboxRow(c).Delete(tx)
 		}
-		if (p.HasOwner() || e.EndedByAsker(p)) && !e.Erased {
+		if p.HasOwner() && !e.Erased {
 			l.destinations.ReplaceNotification(tx, c.Owner.ID, subject)
 		}
 		l.destinations.UpdateCard(tx, c.Owner.ID, subject)
