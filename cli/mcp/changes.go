@@ -67,7 +67,7 @@ func (c *call) diff(ctx context.Context, in diffInput) (*diffOutput, error) {
 		return nil, err
 	}
 	shown := c.reading.Swap(nil)
-	if shown == nil || shown.id != request.ID || request.Revoked {
+	if shown == nil || shown.id != request.ID || !c.mayDownload(ctx, request.ID) {
 		if shown, err = c.downloadPatch(ctx, request); err != nil {
 			return nil, err
 		}
@@ -88,6 +88,12 @@ func (c *call) diff(ctx context.Context, in diffInput) (*diffOutput, error) {
 type shownPatch struct {
 	id   api.RequestID
 	text string
+}
+
+// mayDownload asks the relay whether a reply's files are still the asker's to read.
+func (c *call) mayDownload(ctx context.Context, id api.RequestID) bool {
+	manifest, err := c.relay.Manifest(ctx, id, api.SideReply)
+	return err == nil && len(manifest.Files) > 0
 }
 
 func (c *call) downloadPatch(ctx context.Context, request api.Request) (*shownPatch, error) {

@@ -98,4 +98,8 @@ func TestChatReadsLongPatchesPageByPageUntilTheyAreRevoked(t *testing.T) {
 	}
 	check.Must(team.Owner.Client.Revoke(t.Context(), second))
 	chat.refuses("diff", args{"id": second, "offset": len(read[second])}, "revoked")
+
+	chat.call("diff", args{"id": first})
+	check.NoError(t, team.Owner.Browser.Delete(t.Context(), first))
+	chat.refuses("diff", args{"id": first, "offset": len(read[first])}, "")
 }

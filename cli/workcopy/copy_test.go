@@ -243,7 +243,7 @@ func TestNothingThatARunLeftIsThereForTheNext(t *testing.T) {
 	second.wantChanged()
 }
 
-func TestGitInTheCopyKnowsWhichFilesChangedWithoutReadingThem(t *testing.T) {
+func TestGitInTheCopyKnowsWhichFilesChanged(t *testing.T) {
 	t.Parallel()
 	o := newOwner(gittest.New(t, files{"a.txt": "one\n", "b.txt": "one\n"}))
 	path := filepath.Join(t.TempDir(), "patch")
@@ -260,12 +260,52 @@ func TestGitInTheCopyKnowsWhichFilesChangedWithoutReadingThem(t *testing.T) {
 		same(t, strings.TrimSpace(patched+"\nb.txt"), r.Git("diff", "--name-only"))
 		r.copy.Close()
 	}
+
+	o.options.Patches = nil
+	o.Commit(files{".gitattributes": "*.txt text eol=crlf\n"})
+	r := o.open()
+	same(t, "one\r\n", r.Read("a.txt"))
+	same(t, "", r.Git("status", "--short"))
+	r.copy.Close()
+
+	check.NoError(t, os.Truncate(check.Must(filepath.Glob(o.pool.Dir + "/*/history/*.index"))[0], 5))
+	same(t, "", o.open().Git("status", "--short"))
+}
+
+func TestAPrefetchTakesNoRoomFromRuns(t *testing.T) {
+	t.Parallel()
+	o := newOwner(gittest.New(t, files{".gitignore": "deps/\n"}))
+	o.Write(files{"deps/x.js": strings.Repeat("x", 1<<20)})
+	o.pool.Limit = 5 << 19 // Two copies fit.
+	withDependencies := func() []string {
+		return check.Must(filepath.Glob(o.pool.Dir + "/*/tree/*/deps/x.js"))
+	}
+	prefetch := func(askers ...string) {
+		for _, o.options.Asker = range askers {
+			o.pool.Prefetch(t.Context(), o.options)
+		}
+	}
+	first := o.open()
+	first.copy.Close()
+	prefetch("pending", "declined", "unanswered")
+	if kept := withDependencies(); len(kept) != 2 || !slices.Contains(kept, first.Path("deps/x.js")) {
+		t.Fatalf("after the prefetches, the dependencies are in %q", kept)
+	}
+	o.options.Asker = "approved"
+	want := []string{first.Path("deps/x.js"), o.open().Path("deps/x.js")}
+	slices.Sort(want)
+	same(t, want, withDependencies())
+
+	o.pool = &workcopy.Pool{Dir: filepath.Join(t.TempDir(), "copies"), Limit: 1 << 60} // No disk has that much free.
+	prefetch("pending")
+	same(t, 0, len(withDependencies()))
 }
 
 func TestARunWaitsForThePrefetchOfItsCopyAndSeesLaterChanges(t *testing.T) {
 	t.Parallel()
 	o := newOwner(gittest.New(t, files{".gitignore": "deps/\n", "a.txt": "one\n"}))
 	o.Write(files{"deps/x.js": "1\n"})
+	o.pool.Limit = 10 << 20
 	began, resume := make(chan struct{}), make(chan struct{})
 	early, pause := o.options, sync.OnceFunc(func() { close(began); <-resume })
 	early.Closed = func(string) bool { pause(); return false }

@@ -3,6 +3,7 @@ package workcopy
 import (
 	"context"
 	"fmt"
+	"iter"
 	"net/url"
 	"os"
 	"path"
@@ -40,18 +41,36 @@ func (c *Copy) writeDotGit(ctx context.Context) error {
 	if err := os.Mkdir(filepath.Join(repo.Dir, "hooks"), 0o755); err != nil { // A sandbox can guard only what exists.
 		return err
 	}
-	_ = os.Rename(c.path(historyDir, keptIndex), c.path(scratchDir, keptIndex)) // A new copy has none.
-	_, err := c.store.WithIndex(c.path(scratchDir, keptIndex)).Output(ctx, "read-tree", "--reset", "-i", c.Commit)
+	draft := c.path(scratchDir, keptIndex)
+	if os.Rename(c.path(historyDir, keptIndex), draft) == nil {
+		if _, err := c.store.WithIndex(draft).Output(ctx, "read-tree", "--reset", "-i", c.Commit); err == nil {
+			return nil
+		}
+	}
+	_ = os.Remove(draft) // A new copy has no kept index, and a power cut can damage one.
+	_, err := c.store.WithIndex(draft).Output(ctx, "read-tree", c.Commit)
 	return err
 }
 
 // finishIndex gives the copy an index that knows the files' sizes and times. Without those, each `git status` of the
-// agent's would read every file. Starting from the kept index, git reads only the files that were written again.
-func (c *Copy) finishIndex(ctx context.Context) error {
+// agent's would read every file. Starting from the kept index, git reads only the files that were just written.
+func (c *Copy) finishIndex(ctx context.Context, written iter.Seq[string]) error {
 	if c.checkout == nil {
 		return nil
 	}
 	draft, dotGit := c.path(scratchDir, keptIndex), filepath.Join(c.Root, ".git")
+	// Git would take a file of a new size for a changed one, even if only the rule for its line ends has changed.
+	forgotten := git.Tree{}
+	for name := range written {
+		if entry, committed := c.source.files[name]; committed && c.submoduleOf(name) == "" {
+			forgotten[name] = entry
+		}
+	}
+	if len(forgotten) > 0 {
+		if err := c.store.WithIndex(draft).AddToIndex(ctx, forgotten); err != nil {
+			return err
+		}
+	}
 	// Git LFS's files never match their entries, so they would all be read again before every run.
 	if lfs, _ := os.ReadDir(filepath.Join(c.checkout.CommonDir, "lfs", "objects")); len(lfs) == 0 {
 		index := c.store.WithIndex(draft).InWorkTree(c.Root)

@@ -29,10 +29,20 @@ type Pool struct {
 	held        map[string]*heldSlot // By the slot's name.
 }
 
+// slotUse says why a slot is held.
+type slotUse int
+
+const (
+	forRun slotUse = iota
+	forPrefetch
+	forClosing
+)
+
 // heldSlot is a slot that is in use.
 type heldSlot struct {
+	use      slotUse
 	reserved int64         // How many bytes of the limit it may take.
-	released chan struct{} // Nil while a run has it. Otherwise it is closed when the slot is free.
+	released chan struct{} // Closed when the slot is free again.
 }
 
 // slotPath returns the path of an asker's nth slot for a folder. Askers never share a slot, because not everything
@@ -46,66 +56,51 @@ func (p *Pool) slotPath(original, asker string, n int) (string, error) {
 	return filepath.Join(dir, fmt.Sprintf("%x-%d", hash[:6], n)), err
 }
 
-// take reserves the first slot of an asker's that no run is using. If that slot is being prefetched or closed, it
-// waits, which is quicker than making another copy.
-func (p *Pool) take(ctx context.Context, original, asker string) (string, error) {
+// take holds the first slot of an asker's that no run is using. If that slot is being prefetched or closed, a run
+// waits for it, which is quicker than making another copy. A prefetch takes only the first slot, and only if it is free.
+func (p *Pool) take(ctx context.Context, original, asker string, use slotUse) (string, error) {
 	for n := 1; ; {
 		slot, err := p.slotPath(original, asker, n)
 		if err != nil {
 			return "", err
 		}
-		taken, released := p.tryTake(slot, false)
-		if taken {
+		switch holder, taken := p.tryTake(slot, use); {
+		case taken:
 			return slot, nil
-		}
-		if released == nil {
+		case use == forPrefetch:
+			return "", errors.New("the copy is in use")
+		case holder.use == forRun:
 			n++
-			continue
-		}
-		select {
-		case <-released:
-		case <-ctx.Done():
-			return "", context.Cause(ctx)
+		default:
+			select {
+			case <-holder.released:
+			case <-ctx.Done():
+				return "", context.Cause(ctx)
+			}
 		}
 	}
 }
 
-// takeBriefly reserves an asker's first slot for a prefetch.
-func (p *Pool) takeBriefly(original, asker string) (string, error) {
-	slot, err := p.slotPath(original, asker, 1)
-	if err != nil {
-		return "", err
-	}
-	if taken, _ := p.tryTake(slot, true); !taken {
-		return "", errors.New("the copy is in use")
-	}
-	return slot, nil
-}
-
-// tryTake reserves a slot if it is free. If it is not but soon will be, released is closed at that moment.
-func (p *Pool) tryTake(slot string, briefly bool) (taken bool, released <-chan struct{}) {
+// tryTake holds a slot if it is free, and otherwise says who has it.
+func (p *Pool) tryTake(slot string, use slotUse) (holder heldSlot, taken bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if held := p.held[filepath.Base(slot)]; held != nil {
-		return false, held.released
-	}
-	held := &heldSlot{}
-	if briefly {
-		held.released = make(chan struct{})
+		return *held, false
 	}
 	if p.held == nil {
 		p.held = map[string]*heldSlot{}
 	}
-	p.held[filepath.Base(slot)] = held
-	return true, nil
+	p.held[filepath.Base(slot)] = &heldSlot{use: use, released: make(chan struct{})}
+	return heldSlot{}, true
 }
 
-// announceRelease tells later callers of take that a slot is worth waiting for.
-func (p *Pool) announceRelease(slot string) {
+// markClosing tells later callers of take that a slot is worth waiting for.
+func (p *Pool) markClosing(slot string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if held := p.held[filepath.Base(slot)]; held != nil && held.released == nil {
-		held.released = make(chan struct{})
+	if held := p.held[filepath.Base(slot)]; held != nil {
+		held.use = forClosing
 	}
 }
 
@@ -118,24 +113,36 @@ func (p *Pool) limit() int64 {
 
 // reserve sets room aside for a slot that now takes had bytes. It calls choose with the most that the slot may take,
 // and choose returns how much it will. Idle copies are removed to make that room.
+//
+// A prefetch is for a request that may be declined, so it must cost no run anything. It gets only the room that no
+// other copy takes, and reserves none.
 func (p *Pool) reserve(slot string, had int64, choose func(room int64) int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	room := p.limit()
 	for _, held := range p.held {
-		if held.released == nil { // A prefetch must not cost a run its dependencies.
-			room -= held.reserved
+		room -= held.reserved
+	}
+	held := p.held[filepath.Base(slot)]
+	if held.use == forPrefetch {
+		copies, _ := List(p.Dir)
+		for _, other := range copies {
+			if p.held[filepath.Base(other.Dir)] == nil {
+				room -= other.Bytes
+			}
 		}
+		choose(min(room, p.limit()/2))
+		return
 	}
 	// A copy never takes more than half of what is left of the disk, so that the owner can go on working.
-	p.held[filepath.Base(slot)].reserved = choose(min(room, p.limit()/2, had+freeSpace(slot)/2))
+	held.reserved = choose(min(room, p.limit()/2, had+freeSpace(slot)/2))
 	p.trim()
 }
 
 func (p *Pool) release(slot string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if held := p.held[filepath.Base(slot)]; held != nil && held.released != nil {
+	if held := p.held[filepath.Base(slot)]; held != nil {
 		close(held.released)
 	}
 	delete(p.held, filepath.Base(slot))
@@ -166,7 +173,7 @@ type Listed struct {
 	Dir      string
 	Original string // Empty if the copy was never finished.
 	Bytes    int64
-	Used     time.Time
+	Used     time.Time // Zero if it was only prefetched.
 }
 
 // List returns the copies in a pool's folder, the most recently used first.

@@ -99,7 +99,7 @@ func (c *Copy) sync(ctx context.Context, found []foundFile) error {
 	if err := s.writeMissing(ctx); err != nil {
 		return err
 	}
-	if err := c.finishIndex(ctx); err != nil {
+	if err := c.finishIndex(ctx, maps.Keys(s.wanted)); err != nil {
 		return err
 	}
 	if err := os.WriteFile(c.path(sealsFile), s.seals, 0o600); err != nil {

@@ -81,6 +81,7 @@ type Copy struct {
 
 	pool      *Pool
 	slot      string
+	use       slotUse
 	options   Options
 	state     slotState
 	git       git.Runner
@@ -105,24 +106,24 @@ type slotState struct {
 
 // Open returns a copy that is ready to work in. The caller must close it.
 func (p *Pool) Open(ctx context.Context, options Options) (*Copy, error) {
-	return p.open(ctx, options, func(original string) (string, error) { return p.take(ctx, original, options.Asker) })
+	return p.open(ctx, options, forRun)
 }
 
 // Prefetch brings an asker's copy in line ahead of time, so that a later Open finds little to do. It does nothing if
-// that copy is in use, or if another prefetch is under way.
+// that copy is in use, if another prefetch is under way, or if the disk is so full that a run could get less room.
 func (p *Pool) Prefetch(ctx context.Context, options Options) {
-	if !p.prefetching.TryLock() {
+	// A copy takes at most half of the limit. For a run to get that much, twice as much must still be free.
+	if freeSpace(filepath.Dir(p.Dir)) < p.limit()/2+p.limit() || !p.prefetching.TryLock() {
 		return
 	}
 	defer p.prefetching.Unlock()
-	c, err := p.open(ctx, options, func(original string) (string, error) { return p.takeBriefly(original, options.Asker) })
-	if err == nil { // Otherwise Open will meet the same error, and report it.
+	if c, err := p.open(ctx, options, forPrefetch); err == nil { // A run that meets the same error will report it.
 		c.Close()
 	}
 }
 
-func (p *Pool) open(ctx context.Context, options Options, take func(original string) (string, error)) (*Copy, error) {
-	c := &Copy{pool: p, options: options, Original: options.Folder}
+func (p *Pool) open(ctx context.Context, options Options, use slotUse) (*Copy, error) {
+	c := &Copy{pool: p, use: use, options: options, Original: options.Folder}
 	var err error
 	if c.git, err = git.Find(options.Env); err != nil {
 		return nil, fmt.Errorf("%w, and a run needs it to make its patch: install git, or add the agent --in-place", err)
@@ -130,7 +131,7 @@ func (p *Pool) open(ctx context.Context, options Options, take func(original str
 	if err := c.openCheckout(ctx); err != nil {
 		return nil, err
 	}
-	if c.slot, err = take(c.Original); err != nil {
+	if c.slot, err = p.take(ctx, c.Original, options.Asker, use); err != nil {
 		return nil, err
 	}
 	inside, _ := filepath.Rel(c.Original, options.Folder)
@@ -193,9 +194,12 @@ func (c *Copy) abandon(cause error) error {
 
 // Close gives the copy back to its pool. Whatever the run left stays until the copy is next opened.
 func (c *Copy) Close() {
-	c.pool.announceRelease(c.slot)
+	c.pool.markClosing(c.slot)
 	_ = RemoveAll(c.path(scratchDir))
-	c.state.Bytes, c.state.Used = diskUse(c.slot), time.Now()
+	c.state.Bytes = diskUse(c.slot)
+	if c.use == forRun {
+		c.state.Used = time.Now()
+	}
 	_ = c.saveState() // Without its state, the slot is the first to be removed.
 	c.pool.release(c.slot)
 }

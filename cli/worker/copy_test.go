@@ -99,13 +99,16 @@ func TestTheCopyIsReadiedWhileTheOwnerDecidesAndNothingRuns(t *testing.T) {
 	check.NoError(t, home.WriteFile(team.Owner.Home.Path(policy.FileName),
 		[]byte(`{"read": {"`+owners.Path("private")+`": "deny"}}`)))
 	owners.Write(gittest.Files{"deps/x.js": "x\n", "notes.txt": "uncommitted"})
+	team.config.UseCopiesLimit(10 << 20)
 	team.startWorker()
 
+	team.Add("reader").Ask("owner", "Look", api.ReadOnly)
+	team.Add("brancher").AskWith(api.Ask{To: "owner", Text: "Go", Access: api.Action, Source: &api.Source{Ref: "other"}})
 	id := team.Asker.Ask("owner", "cat a.txt", api.Action).ID
 	var copies []workcopy.Listed
 	check.Eventually(t, "the copy is ready", func() bool {
 		copies, _ = workcopy.List(team.Owner.Home.CopiesDir())
-		return len(copies) == 1 && !copies[0].Used.IsZero()
+		return len(copies) == 1 && copies[0].Bytes > 0
 	})
 	ready := gittest.Folder{T: t, Dir: filepath.Join(copies[0].Dir, "tree", filepath.Base(owners.Dir))}
 	want := gittest.Files{".gitignore": "deps/\n", "a.txt": "one\n", "deps/x.js": "x\n"}
