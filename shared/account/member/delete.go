@@ -15,7 +15,7 @@ import (
 )
 
 // erasePage deletes an account's data from one page of the table, and emits itself for the next page.
-var erasePage = outbox.Kind[rowkind.Erasure]{Name: "member.erase", Queue: cloud.JobsQueue}
+var erasePage = outbox.Kind[rowkind.Erasure]{Name: "member.erase", Queue: cloud.JobsQueue, Claimed: true}
 
 // DeleteOwnAccount removes the caller at once, and starts the job that erases their data.
 func (s *Service) DeleteOwnAccount(ctx context.Context, proof account.Proof, in api.DeleteAccount) (struct{}, error) {

@@ -10,7 +10,7 @@ import (
 	"github.com/errand-relay/errand/shared/store/outbox"
 )
 
-var continueRetention = outbox.Kind[sweep]{Name: "request.retention", Queue: cloud.JobsQueue}
+var continueRetention = outbox.Kind[sweep]{Name: "request.retention", Queue: cloud.JobsQueue, Claimed: true}
 
 // Erased is emitted when a request loses its content, so that other packages can delete their copies of it.
 var Erased = outbox.Kind[api.RequestID]{Name: "request.erased", Queue: cloud.JobsQueue}

@@ -17,9 +17,7 @@ import (
 var (
 	// filterVersionRow holds the version of filter for which the job was last started.
 	filterVersionRow = store.At[int]("search", "filter-version")
-	// updateFiltersFrom carries the cursor of the next page of the table. A page can take longer than the stream waits
-	// to queue an effect again. Without the claim, both copies would emit the next page, and the work would double with
-	// each page.
+	// updateFiltersFrom carries the cursor of the next page of the table.
 	updateFiltersFrom = outbox.Kind[string]{Name: "request.filters", Queue: cloud.JobsQueue, Claimed: true}
 )
 

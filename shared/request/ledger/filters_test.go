@@ -7,8 +7,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/errand-relay/errand/cli/client"
 	"github.com/errand-relay/errand/cli/command/dev"
+	"github.com/errand-relay/errand/infra/test/check"
 	"github.com/errand-relay/errand/infra/test/relaytest"
+	"github.com/errand-relay/errand/shared/api"
 	"github.com/errand-relay/errand/shared/cloud"
 )
 
@@ -29,19 +32,27 @@ func (t slowTable) Scan(_ context.Context, cursor string) (page cloud.Page, _ er
 	return page, nil
 }
 
-func TestAddingFiltersVisitsEachPageOnceHoweverSlowItIs(t *testing.T) {
+func TestJobsThatScanTheTableVisitEachPageOnceHoweverSlowItIs(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		var scans atomic.Int64
-		relaytest.Start(t, relaytest.InMemory, func(c *dev.Config) {
+		r := relaytest.Start(t, relaytest.InMemory, func(c *dev.Config) {
 			c.Wrap = func(_ string, p cloud.Ports) cloud.Ports {
 				p.Table = slowTable{p.Table, &scans}
 				return p
 			}
 		})
 		time.Sleep(20 * time.Minute)
-		if n := scans.Load(); n != slowPages {
-			t.Errorf("%d pages took %d scans", slowPages, n)
+		if n := scans.Swap(0); n != slowPages {
+			t.Errorf("adding filters to %d pages took %d scans", slowPages, n)
+		}
+
+		r.Add("administrator")
+		deletion := client.Call{Method: "POST", Path: "/v1/me/delete", Body: api.DeleteAccount{Handle: "leaver"}}
+		check.NoError(t, r.Add("leaver").Browser.Do(t.Context(), deletion, nil))
+		time.Sleep(20 * time.Minute)
+		if n := scans.Load(); n != 2*slowPages {
+			t.Errorf("erasing an account in two passes over %d pages took %d scans", slowPages, n)
 		}
 	})
 }

@@ -18,7 +18,7 @@ import (
 var (
 	leaseTimer    = outbox.Kind[leaseRef]{Name: "request.lease", Queue: cloud.JobsQueue}
 	approvalTimer = outbox.Kind[api.RequestID]{Name: "request.approval", Queue: cloud.JobsQueue}
-	continueSweep = outbox.Kind[sweep]{Name: "request.sweep", Queue: cloud.JobsQueue}
+	continueSweep = outbox.Kind[sweep]{Name: "request.sweep", Queue: cloud.JobsQueue, Claimed: true}
 )
 
 const sweepPageRows = 50

@@ -34,7 +34,8 @@ type Kind[T any] struct {
 	Name  string
 	Queue cloud.QueueName
 	// Claimed lets only one handler at a time run the effect, and tells the next handler if the previous one died while
-	// running it. Set it for sends to a provider.
+	// running it. Set it for sends to a provider. Set it too for a slow job that emits its own next page: the stream
+	// queues an unfinished effect again, both copies would emit that page, and the work would double with each one.
 	Claimed bool
 }
 

@@ -27,7 +27,7 @@ const (
 	minSolutionBytes, maxSolutionBytes = 320, 16 << 10
 	textBytesPerSolutionByte           = 12
 	// usualSolutionBytes is about the room that a request's list entry has left within the table's 1 KB write unit. A
-	// filter takes a second unit only if that at least doubles it.
+	// filter stays at this size until its text calls for twice as much, which is then worth a second unit.
 	usualSolutionBytes = 384
 )
 
