@@ -63,12 +63,14 @@ func presetSandbox(program agenttest.Program) []string {
 }
 
 // confiningSandbox returns the flags with which an owner would give an agent's commands the reach of a run in folder.
-func confiningSandbox(rig *agenttest.Installation, folder string) []string {
+func confiningSandbox(b *testing.B, rig *agenttest.Installation, folder string) []string {
 	reach := &sandbox.Reach{}
+	reach.AllowWrite(folder, b.TempDir(), b.TempDir(), b.TempDir()) // The others are for outputs, scratch and caches.
+	reach.AllowRead(b.TempDir(), b.TempDir())                       // These are for inputs, and for Errand's own files.
 	reach.AllowSoftware(rig.Home, filepath.Dir(rig.Path), nil)
 	if rig.Program == agenttest.Codex {
-		files := fmt.Sprintf(`":minimal"="read",%q="write"`, folder)
-		for access, paths := range map[string][]string{"read": reach.Read, "deny": reach.Hidden} {
+		files := `":minimal"="read"`
+		for access, paths := range map[string][]string{"read": reach.Read, "write": reach.Write, "deny": reach.Hidden} {
 			for _, path := range paths {
 				files += fmt.Sprintf(",%q=%q", path, access)
 			}
@@ -79,7 +81,8 @@ func confiningSandbox(rig *agenttest.Installation, folder string) []string {
 		}
 	}
 	files := check.Must(json.Marshal(map[string][]string{
-		"denyRead": append(sandbox.PrivateFolders(), reach.Hidden...), "allowRead": append(reach.Read, folder),
+		"denyRead": append(sandbox.PrivateFolders(), reach.Hidden...), "allowRead": append(reach.Read, reach.Write...),
+		"allowWrite": reach.Write,
 	}))
 	return []string{
 		"-p", "--settings", `{"sandbox":{"enabled":true,"failIfUnavailable":true,"filesystem":` + string(files) + `}}`,
@@ -100,9 +103,9 @@ func BenchmarkTableSandboxedCalls(b *testing.B) {
 			}
 			for b.Loop() {
 				var preset, confined, through []time.Duration
-				for range 5 {
+				for range 7 {
 					preset = append(preset, alone(presetSandbox(program)))
-					confined = append(confined, alone(confiningSandbox(rig, folder)))
+					confined = append(confined, alone(confiningSandbox(b, rig, folder)))
 					through = append(through, timeTenCalls(b, rig.Model, func() {
 						team.expectReply(team.approvedAction("Go"), "Done.")
 					}))
