@@ -92,7 +92,11 @@ func confiningSandbox(b *testing.B, rig *agenttest.Installation, folder string) 
 func BenchmarkTableSandboxedCalls(b *testing.B) {
 	for _, program := range []agenttest.Program{agenttest.Claude, agenttest.Codex} {
 		b.Run(string(program), func(b *testing.B) {
-			rig, team, folder := agenttest.New(b, program), newWorkerTeam(b), b.TempDir()
+			rig, team := agenttest.New(b, program), newWorkerTeam(b)
+			// Claude Code looks at every folder above its own for each command. So this one lies where ~/src/project
+			// would, beside Errand's home, and a run's copy is two levels deeper, as it is on a real computer.
+			folder := filepath.Join(filepath.Dir(team.Owner.Home.Dir), "src", "project")
+			check.NoError(b, os.MkdirAll(folder, 0o700))
 			team.config.Env = rig.Env
 			team.addAgent(home.Agent{Name: "shell", Kind: api.Kind(program)})
 			team.startWorker()
