@@ -67,7 +67,7 @@ func (r *run) addChanges(withheld []api.Withheld, err error) {
 		r.withhold(&r.Result, file.Path, "its change is not in the patch: "+file.Reason)
 	}
 	if err != nil {
-		r.requireReview(fmt.Sprintf("its patch could not be made (%v), and its changes are in %s until the next run",
+		r.requireReview(fmt.Sprintf("its patch could not be made (%v), and its changes are in %s until the next request",
 			err, r.copy.Root))
 	}
 	if r.copy != nil && len(r.copy.TooLarge) > 0 {
