@@ -57,7 +57,7 @@ func (p *Pool) slotPath(original, asker string, n int) (string, error) {
 }
 
 // take holds the first slot of an asker's that no run is using. If that slot is being prefetched or closed, a run
-// waits for it, which is quicker than making another copy. A prefetch takes only the first slot, and only if it is free.
+// waits for it, which is quicker than making another copy. A prefetch takes the first slot, or none.
 func (p *Pool) take(ctx context.Context, original, asker string, use slotUse) (string, error) {
 	for n := 1; ; {
 		slot, err := p.slotPath(original, asker, n)
