@@ -142,8 +142,8 @@ var proofs = map[string]proof{
 			"TestATeamOfFiftyJoinsByPhoneFromOneOffice TestCodesThatAreEnteredDoNotUseUpAnOfficesAllowance",
 		constants: "shared/account/phone.invitedFactor",
 	},
-	"Codes to new numbers": {tests: "TestTheDailyCapOnNewNumbersSparesMembers"},
-	"Texts, and emails":    {tests: "TestThirtyMessagesAnHourFromOneAskerThenOneSummary"},
+	"Codes to new numbers":                    {tests: "TestTheDailyCapOnNewNumbersSparesMembers"},
+	"Texts, emails and browser notifications": {tests: "TestThirtyMessagesAnHourFromOneAskerThenOneSummary"},
 	"Wrong approval codes": {
 		tests: "TestFiveWrongCodesSuspendTextsUntilTheOwnerResumesThem TestOthersCannotSuspendOrSilenceAnOwnersTexts",
 	},
