@@ -31,6 +31,7 @@ type liveSession struct {
 	owner, guest *person
 	audience     []*person // the people whom the owner has tried to let in
 	opened       time.Time
+	shared       time.Time // when the call to share it returned
 	unshared     time.Time
 	acknowledged []time.Time // when each event was acknowledged
 }
@@ -77,7 +78,7 @@ func (w *world) streamLiveSession() {
 
 // maySee reports whether p may see the session's events at asOf.
 func (s *liveSession) maySee(p *person, asOf time.Time) bool {
-	restored := before(s.opened, s.replaced) && s.replaced.Before(asOf)
+	restored := before(s.shared, s.replaced) && s.replaced.Before(asOf) // The owner may share it after a restore.
 	return p == s.owner ||
 		slices.Contains(s.audience, p) && !before(s.unshared, asOf) && !before(s.owner.removed, asOf) && !restored
 }
@@ -105,7 +106,9 @@ func (s *liveSession) share() {
 		s.logf("the session is shared with %v, %t: %v", s.audience, shared, err)
 		return err
 	}
-	if set(true) != nil {
+	err := set(true)
+	s.shared = time.Now()
+	if err != nil {
 		// The relay does not remember a refused call, so a late duplicate could still succeed. Wait until none can.
 		s.sleep(2 * functionTimeout)
 	}
