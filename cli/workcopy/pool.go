@@ -111,6 +111,15 @@ func (p *Pool) limit() int64 {
 	return p.Limit
 }
 
+// unreserved returns how much of the limit the slots in use have left. The caller holds p.mu.
+func (p *Pool) unreserved() int64 {
+	room := p.limit()
+	for _, held := range p.held {
+		room -= held.reserved
+	}
+	return room
+}
+
 // reserve sets room aside for a slot that now takes had bytes. It calls choose with the most that the slot may take,
 // and choose returns how much it will. Idle copies are removed to make that room.
 //
@@ -119,10 +128,7 @@ func (p *Pool) limit() int64 {
 func (p *Pool) reserve(slot string, had int64, choose func(room int64) int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	room := p.limit()
-	for _, held := range p.held {
-		room -= held.reserved
-	}
+	room := p.unreserved()
 	held := p.held[filepath.Base(slot)]
 	if held.use == forPrefetch {
 		copies, _ := List(p.Dir)
@@ -151,10 +157,7 @@ func (p *Pool) release(slot string) {
 
 // trim removes the idle copies that were used longest ago, until all fit in the limit. The caller holds p.mu.
 func (p *Pool) trim() {
-	room := p.limit()
-	for _, held := range p.held {
-		room -= held.reserved
-	}
+	room := p.unreserved()
 	copies, _ := List(p.Dir)
 	for _, idle := range copies {
 		if _, busy := p.held[filepath.Base(idle.Dir)]; busy {

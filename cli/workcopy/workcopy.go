@@ -112,7 +112,8 @@ func (p *Pool) Open(ctx context.Context, options Options) (*Copy, error) {
 // Prefetch brings an asker's copy in line ahead of time, so that a later Open finds little to do. It does nothing if
 // that copy is in use, if another prefetch is under way, or if the disk is so full that a run could get less room.
 func (p *Pool) Prefetch(ctx context.Context, options Options) {
-	// A copy takes at most half of the limit. For a run to get that much, twice as much must still be free.
+	// This copy may take half of the limit. So may a later run's, which gets only half of the free disk, so the whole
+	// limit must still be free afterwards.
 	if freeSpace(filepath.Dir(p.Dir)) < p.limit()/2+p.limit() || !p.prefetching.TryLock() {
 		return
 	}

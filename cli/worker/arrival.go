@@ -50,7 +50,7 @@ func (l *link) prefetchCopy(r api.Request) {
 	if !found || !kinds.WorksInCopy(a) {
 		return
 	}
-	a.Env = nil
+	a.Env = nil // A value may be a !command, which Environment would run.
 	env, envErr := kinds.Environment(l.ctx, a, l.Env)
 	folder, folderErr := filepath.EvalSymlinks(a.Folder)
 	if envErr != nil || folderErr != nil {

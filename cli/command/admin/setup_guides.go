@@ -47,7 +47,7 @@ type guide struct {
 	group settings.Provider
 	name  string // what the operator types to choose it, if not the group
 	title string
-	unset string                  // what doctor says if none of the settings is set, if not "not set up"
+	unset string                  // describes the default settings; if empty, doctor says "not set up"
 	asks  []string                // the settings to ask for, without the group's prefix
 	how   func(url string) string // returns instructions for getting their values
 	// check verifies the settings, and may fill in others that the provider knows. Its error is a *provider.Error if the
