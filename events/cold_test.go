@@ -52,7 +52,7 @@ func (p *startupRecorder) Get(ctx context.Context, key cloud.Key) (cloud.Row, er
 	return p.Table.Get(ctx, key)
 }
 
-func (p *startupRecorder) GetMany(ctx context.Context, keys []cloud.Key) ([]cloud.Row, error) {
+func (p *startupRecorder) GetMany(ctx context.Context, keys []cloud.Key, c cloud.Consistency) ([]cloud.Row, error) {
 	// Reading only the settings is not start-up work: calls do that so that a pause takes effect at once.
 	if slices.ContainsFunc(
 		keys,
@@ -63,7 +63,7 @@ func (p *startupRecorder) GetMany(ctx context.Context, keys []cloud.Key) ([]clou
 		}
 		p.record("keys and settings")
 	}
-	return p.Table.GetMany(ctx, keys)
+	return p.Table.GetMany(ctx, keys, c)
 }
 
 func (p *startupRecorder) Unwrap(ctx context.Context, wrapped []byte, purpose string) ([]byte, error) {

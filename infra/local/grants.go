@@ -88,11 +88,11 @@ func (r roleTable) GetIsolated(ctx context.Context, key cloud.Key) (cloud.Row, e
 	return r.ports.Table.GetIsolated(ctx, key)
 }
 
-func (r roleTable) GetMany(ctx context.Context, keys []cloud.Key) ([]cloud.Row, error) {
+func (r roleTable) GetMany(ctx context.Context, keys []cloud.Key, c cloud.Consistency) ([]cloud.Row, error) {
 	if err := r.need(infra.TableRead); err != nil {
 		return nil, err
 	}
-	return r.ports.Table.GetMany(ctx, keys)
+	return r.ports.Table.GetMany(ctx, keys, c)
 }
 
 func (r roleTable) Range(ctx context.Context, rows cloud.Range) (cloud.Page, error) {

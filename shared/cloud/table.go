@@ -72,6 +72,16 @@ type Write struct {
 	Expires time.Time
 }
 
+// Consistency says whether a read must see every commit that has finished.
+type Consistency int
+
+// The kinds of read.
+const (
+	Strong Consistency = iota
+	// Eventual reads cost half as much on AWS. Each row that they return, or leave out, may be as it was a moment ago.
+	Eventual
+)
+
 // Range selects rows of one partition, in the byte order of their sort keys.
 type Range struct {
 	Partition string
@@ -79,6 +89,8 @@ type Range struct {
 	After     string // start after this sort key, or before it if Reverse is set
 	Reverse   bool
 	Limit     int // at most this many rows; zero means as many as fit in a page
+
+	Consistency Consistency
 }
 
 // Page is part of a range or a scan. Pages are not a consistent snapshot, and one can be short or even empty although
@@ -88,8 +100,8 @@ type Page struct {
 	Next string // Range.After, or Scan's cursor, for the following page; empty at the end
 }
 
-// Table is a key-value table with strongly consistent reads. While a commit is in progress, a reader may see some of
-// its rows and not yet the others.
+// Table is a key-value table. Its reads are strongly consistent, unless the caller asks for Eventual. While a commit is
+// in progress, a reader may see some of its rows and not yet the others.
 type Table interface {
 	// Identity returns a value that differs between a table and any copy of it, even a copy with the same name.
 	Identity(ctx context.Context) (string, error)
@@ -100,7 +112,7 @@ type Table interface {
 	GetIsolated(ctx context.Context, key Key) (Row, error)
 	// GetMany returns a row for each key, in order. It takes any number of keys, including repeats. The rows are not a
 	// consistent snapshot.
-	GetMany(ctx context.Context, keys []Key) ([]Row, error)
+	GetMany(ctx context.Context, keys []Key, c Consistency) ([]Row, error)
 	// Range returns the first page of a range.
 	Range(ctx context.Context, r Range) (Page, error)
 	// Scan returns a page of the whole table, in any order. Only the operator's commands use it.

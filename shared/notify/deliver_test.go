@@ -155,12 +155,12 @@ type stalledTable struct {
 	release chan struct{}
 }
 
-func (s stalledTable) GetMany(ctx context.Context, keys []cloud.Key) ([]cloud.Row, error) {
+func (s stalledTable) GetMany(ctx context.Context, keys []cloud.Key, c cloud.Consistency) ([]cloud.Row, error) {
 	select {
 	case <-s.release:
 	case <-ctx.Done():
 	}
-	return s.Table.GetMany(ctx, keys)
+	return s.Table.GetMany(ctx, keys, c)
 }
 
 func TestOwnerIsRemindedOnceAndOnlyWhileUndecided(t *testing.T) {

@@ -28,6 +28,7 @@ type Tx struct {
 	store         *Store
 	workspace     *workspace
 	commits       bool // false in a View
+	consistency   cloud.Consistency
 	rows          map[cloud.Key]*entry
 	order         []*entry // in the order of first use, so that commits are deterministic
 	pendingKeys   []cloud.Key
@@ -78,6 +79,10 @@ func (tx *Tx) DropChecks() {
 		}
 	}
 }
+
+// AllowStaleReads makes all later reads eventually consistent. A write to a row that was read stale still conflicts,
+// but nothing else notices, so each caller must say why that is safe.
+func (tx *Tx) AllowStaleReads() { tx.consistency = cloud.Eventual }
 
 // CommitItems returns how many puts, deletes and checks the commit has so far. The table allows cloud.MaxCommitWrites.
 func (tx *Tx) CommitItems() (n int) {
@@ -282,12 +287,15 @@ func (tx *Tx) fetch() {
 	var reads []func() error
 	if len(keys) > 0 {
 		reads = append(reads, func() (err error) {
-			rows, err = tx.store.table.GetMany(tx.ctx, keys)
+			rows, err = tx.store.table.GetMany(tx.ctx, keys, tx.consistency)
 			return err
 		})
 	}
 	pages := make([]cloud.Page, len(ranges))
 	for i, r := range ranges {
+		if tx.consistency == cloud.Eventual {
+			r.Consistency = cloud.Eventual
+		}
 		reads = append(reads, func() (err error) {
 			pages[i], err = tx.store.table.Range(tx.ctx, r)
 			return err

@@ -84,7 +84,7 @@ func (s *Store) refresh(ctx context.Context, stale *workspace) (*workspace, erro
 // readWorkspace reads the two rows. It unwraps the keys, which is a call to KMS, only if they differ from stale's.
 func (s *Store) readWorkspace(ctx context.Context, stale *workspace) (*workspace, error) {
 	w := &workspace{settings: settings.Default(), readAt: time.Now()}
-	rows, err := s.table.GetMany(ctx, []cloud.Key{keysRow, settingsRow.Key})
+	rows, err := s.table.GetMany(ctx, []cloud.Key{keysRow, settingsRow.Key}, cloud.Strong)
 	if err != nil {
 		return nil, unavailable(err)
 	}

@@ -261,11 +261,11 @@ type watchedReads struct {
 	read func(cloud.Key)
 }
 
-func (w watchedReads) GetMany(ctx context.Context, keys []cloud.Key) ([]cloud.Row, error) {
+func (w watchedReads) GetMany(ctx context.Context, keys []cloud.Key, c cloud.Consistency) ([]cloud.Row, error) {
 	for _, key := range keys {
 		w.read(key)
 	}
-	return w.Table.GetMany(ctx, keys)
+	return w.Table.GetMany(ctx, keys, c)
 }
 
 func TestErasingReadsNoRowOfOtherPeoplesAgain(t *testing.T) {

@@ -108,7 +108,7 @@ func (t table) Identity(ctx context.Context) (string, error) {
 }
 
 func (t table) Get(ctx context.Context, key cloud.Key) (cloud.Row, error) {
-	rows, err := t.GetMany(ctx, []cloud.Key{key})
+	rows, err := t.GetMany(ctx, []cloud.Key{key}, cloud.Strong)
 	if err != nil {
 		return cloud.Row{}, err
 	}
@@ -120,7 +120,7 @@ func (t table) GetIsolated(ctx context.Context, key cloud.Key) (cloud.Row, error
 	return t.Get(ctx, key)
 }
 
-func (t table) GetMany(ctx context.Context, keys []cloud.Key) ([]cloud.Row, error) {
+func (t table) GetMany(ctx context.Context, keys []cloud.Key, _ cloud.Consistency) ([]cloud.Row, error) {
 	a, err := t.do(ctx, call{Operation: "table.get", Keys: keys})
 	return a.Page.Rows, err
 }

@@ -53,7 +53,7 @@ func (c call) execute(ctx context.Context, runner *local.Runner) (a answer, err 
 		identity, err = p.Table.Identity(ctx)
 		a.Data = []byte(identity)
 	case "table.get":
-		a.Page.Rows, err = p.Table.GetMany(ctx, c.Keys)
+		a.Page.Rows, err = p.Table.GetMany(ctx, c.Keys, cloud.Strong)
 	case "table.range":
 		a.Page, err = p.Table.Range(ctx, c.Range)
 	case "table.scan":

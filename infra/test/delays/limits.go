@@ -70,13 +70,13 @@ func (l *tableLimits) release(writes []cloud.Write) {
 
 // use takes units from a partition, which can save up one second's worth. If there are too few it waits for them, as
 // the adapter's retries would, or returns ErrThrottled if those would have run out.
-func (l *tableLimits) use(c capacity, units int) error {
+func (l *tableLimits) use(c capacity, units float64) error {
 	l.mu.Lock()
 	from := time.Now().Add(-time.Second)
 	if l.paidUntil[c].After(from) {
 		from = l.paidUntil[c]
 	}
-	paid := from.Add(time.Duration(units) * time.Second / time.Duration(c.perSecond))
+	paid := from.Add(time.Duration(units*float64(time.Second)) / time.Duration(c.perSecond))
 	wait := time.Until(paid)
 	if wait > 0 {
 		l.throttled[c.partition] = true
@@ -96,20 +96,24 @@ func (l *tableLimits) use(c capacity, units int) error {
 func (l *tableLimits) write(writes []cloud.Write) error {
 	for _, w := range writes {
 		units := unitsOf(len(w.Data), writeUnitBytes) * min(len(writes), 2)
-		if err := l.use(capacity{w.Partition, partitionWrites}, units); err != nil {
+		if err := l.use(capacity{w.Partition, partitionWrites}, float64(units)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// read uses the units of reading some rows of one partition in one call.
-func (l *tableLimits) read(partition string, rows ...cloud.Row) error {
+// read uses the units of reading some rows of one partition in one call. An eventually consistent read takes half.
+func (l *tableLimits) read(partition string, c cloud.Consistency, rows ...cloud.Row) error {
 	bytes := 0
 	for _, row := range rows {
 		bytes += len(row.Data)
 	}
-	return l.use(capacity{partition, partitionReads}, unitsOf(bytes, readUnitBytes))
+	units := float64(unitsOf(bytes, readUnitBytes))
+	if c == cloud.Eventual {
+		units /= 2
+	}
+	return l.use(capacity{partition, partitionReads}, units)
 }
 
 func unitsOf(bytes, unitBytes int) int { return max(1, (bytes+unitBytes-1)/unitBytes) }

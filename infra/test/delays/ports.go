@@ -48,7 +48,7 @@ func (t table) Identity(ctx context.Context) (string, error) {
 func (t table) Get(ctx context.Context, key cloud.Key) (cloud.Row, error) {
 	time.Sleep(TableRead)
 	row, err := t.Table.Get(ctx, key)
-	return row, cmp.Or(err, t.limits.read(key.Partition, row))
+	return row, cmp.Or(err, t.limits.read(key.Partition, cloud.Strong, row))
 }
 
 // GetIsolated fails if a commit holds the row.
@@ -64,14 +64,14 @@ func (t table) GetIsolated(ctx context.Context, key cloud.Key) (cloud.Row, error
 
 // GetMany is the first call that a cold function makes. After each cold start it reports a different version of the
 // keys' row, which makes the store unwrap the keys again.
-func (t table) GetMany(ctx context.Context, wanted []cloud.Key) ([]cloud.Row, error) {
+func (t table) GetMany(ctx context.Context, wanted []cloud.Key, c cloud.Consistency) ([]cloud.Row, error) {
 	time.Sleep(TableRead + time.Duration(t.start.Swap(0)))
-	rows, err := t.Table.GetMany(ctx, wanted)
+	rows, err := t.Table.GetMany(ctx, wanted, c)
 	if len(rows) > 1 && !slices.ContainsFunc(wanted, func(key cloud.Key) bool { return !store.IsKeysOrSettings(key) }) {
 		rows[0].Version ^= cloud.Version(t.starts.Load())
 	}
 	for i, row := range rows {
-		err = cmp.Or(err, t.limits.read(wanted[i].Partition, row))
+		err = cmp.Or(err, t.limits.read(wanted[i].Partition, c, row))
 	}
 	return rows, err
 }
@@ -79,7 +79,7 @@ func (t table) GetMany(ctx context.Context, wanted []cloud.Key) ([]cloud.Row, er
 func (t table) Range(ctx context.Context, r cloud.Range) (cloud.Page, error) {
 	time.Sleep(TableRead)
 	page, err := t.Table.Range(ctx, r)
-	return page, cmp.Or(err, t.limits.read(r.Partition, page.Rows...))
+	return page, cmp.Or(err, t.limits.read(r.Partition, r.Consistency, page.Rows...))
 }
 
 // Commit takes effect at the end of its delay, which is the latest moment at which a reader could first see it. Until

@@ -45,7 +45,7 @@ var fullJobsQueue = relaytest.Wrap(func(function string, ports cloud.Ports) clou
 
 type stalledTable struct{ cloud.Table }
 
-func (stalledTable) GetMany(ctx context.Context, _ []cloud.Key) ([]cloud.Row, error) {
+func (stalledTable) GetMany(ctx context.Context, _ []cloud.Key, _ cloud.Consistency) ([]cloud.Row, error) {
 	<-ctx.Done()
 	return nil, ctx.Err()
 }

@@ -63,9 +63,9 @@ type meteredTable struct {
 	servesRoutes bool
 }
 
-func (t meteredTable) GetMany(ctx context.Context, keys []cloud.Key) ([]cloud.Row, error) {
-	t.meter.record(func(c *counts) { c.read += len(keys) })
-	return t.Table.GetMany(ctx, keys)
+func (t meteredTable) GetMany(ctx context.Context, keys []cloud.Key, c cloud.Consistency) ([]cloud.Row, error) {
+	t.meter.record(func(n *counts) { n.read += len(keys) })
+	return t.Table.GetMany(ctx, keys, c)
 }
 
 func (t meteredTable) Range(ctx context.Context, r cloud.Range) (cloud.Page, error) {

@@ -240,11 +240,11 @@ func (t meteredTable) GetIsolated(ctx context.Context, key cloud.Key) (cloud.Row
 }
 
 // GetMany does not count the read of the keys and settings, which a function makes only once a minute.
-func (t meteredTable) GetMany(ctx context.Context, keys []cloud.Key) ([]cloud.Row, error) {
+func (t meteredTable) GetMany(ctx context.Context, keys []cloud.Key, c cloud.Consistency) ([]cloud.Row, error) {
 	if len(keys) != 2 || !store.IsKeysOrSettings(keys[0]) || !store.IsKeysOrSettings(keys[1]) {
 		defer t.begin(ctx, "get "+describe(keys...))()
 	}
-	return t.Table.GetMany(ctx, keys)
+	return t.Table.GetMany(ctx, keys, c)
 }
 
 func (t meteredTable) Range(ctx context.Context, r cloud.Range) (cloud.Page, error) {

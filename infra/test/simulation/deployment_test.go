@@ -47,7 +47,10 @@ type deployment struct {
 
 func (w *world) newDeployment(number int) *deployment {
 	s := &deployment{world: w, number: number, sockets: map[cloud.SocketID]*listener{}}
-	s.table = &table{deployment: s, rows: map[string]map[string]cloud.Row{}, lagging: map[cloud.Key]cloud.Row{}}
+	s.table = &table{
+		deployment: s, rows: map[string]map[string]cloud.Row{}, lagging: map[cloud.Key]cloud.Row{},
+		replica: map[cloud.Key]overwritten{},
+	}
 	s.blobs = &blobs{s, map[string][]byte{}}
 	s.warm = s.coldStart()
 	return s

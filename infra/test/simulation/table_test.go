@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/errand-relay/errand/shared/cloud"
 	"github.com/errand-relay/errand/shared/store"
@@ -19,6 +20,15 @@ type table struct {
 	version cloud.Version
 	// lagging holds the old contents of rows whose commit has not returned yet. Functions still read those.
 	lagging map[cloud.Key]cloud.Row
+	// replica holds what each row was before its latest write. Eventually consistent reads get that for replicaLag.
+	replica map[cloud.Key]overwritten
+}
+
+const replicaLag = time.Second
+
+type overwritten struct {
+	cloud.Row
+	at time.Time
 }
 
 func (t *table) Identity(context.Context) (string, error) { return strconv.Itoa(t.number), nil }
@@ -29,7 +39,10 @@ func (t *table) row(key cloud.Key) cloud.Row {
 	return row
 }
 
-func (t *table) read(ctx context.Context, key cloud.Key) cloud.Row {
+func (t *table) read(ctx context.Context, key cloud.Key, c cloud.Consistency) cloud.Row {
+	if old := t.replica[key]; c == cloud.Eventual && time.Since(old.at) < replicaLag {
+		return old.Row
+	}
 	if old, lags := t.lagging[key]; lags && invocationOf(ctx) != nil {
 		return old
 	}
@@ -60,7 +73,7 @@ func (t *table) Get(ctx context.Context, key cloud.Key) (cloud.Row, error) {
 	if err := t.enterPort(ctx, "get "+key.Partition+key.Sort); err != nil {
 		return cloud.Row{}, err
 	}
-	return t.read(ctx, key), nil
+	return t.read(ctx, key, cloud.Strong), nil
 }
 
 func (t *table) GetIsolated(ctx context.Context, key cloud.Key) (cloud.Row, error) {
@@ -72,7 +85,7 @@ func (t *table) GetIsolated(ctx context.Context, key cloud.Key) (cloud.Row, erro
 	return row, err
 }
 
-func (t *table) GetMany(ctx context.Context, keys []cloud.Key) ([]cloud.Row, error) {
+func (t *table) GetMany(ctx context.Context, keys []cloud.Key, c cloud.Consistency) ([]cloud.Row, error) {
 	defer t.fence()
 	t.fence()
 	first := 0
@@ -94,7 +107,7 @@ func (t *table) GetMany(ctx context.Context, keys []cloud.Key) ([]cloud.Row, err
 			t.sleep(t.upTo(10 * roundTrip))
 		}
 		i := (first + n) % len(keys)
-		rows[i] = t.read(ctx, keys[i])
+		rows[i] = t.read(ctx, keys[i], c)
 	}
 	return rows, nil
 }
@@ -111,7 +124,7 @@ func (t *table) Range(ctx context.Context, r cloud.Range) (page cloud.Page, _ er
 		}
 	}
 	for _, sort := range sorts {
-		row := t.read(ctx, cloud.Key{Partition: r.Partition, Sort: sort})
+		row := t.read(ctx, cloud.Key{Partition: r.Partition, Sort: sort}, r.Consistency)
 		if row.Version != cloud.Absent && strings.HasPrefix(sort, r.Prefix) &&
 			(r.After == "" || sort != r.After && (sort < r.After) == r.Reverse) {
 			page.Rows = append(page.Rows, row)
@@ -193,6 +206,9 @@ func (t *table) applyInHalves(writes []cloud.Write) {
 
 func (t *table) apply(writes []cloud.Write) {
 	for _, w := range writes {
+		if w.Op != cloud.Check {
+			t.replica[w.Key] = overwritten{t.row(w.Key), time.Now()}
+		}
 		switch w.Op {
 		case cloud.Check: // A check writes nothing.
 		case cloud.Delete:

@@ -156,7 +156,7 @@ func getMany(t *testing.T, s Subject) {
 		keys = append(keys, key(fmt.Sprint(i%150)))
 	}
 	keys[1] = keys[0]
-	rows, err := s.Table.GetMany(t.Context(), keys)
+	rows, err := s.Table.GetMany(t.Context(), keys, cloud.Strong)
 	check.NoError(t, err)
 	equal(t, "rows", len(rows), len(keys))
 	stored := map[string]string{"0": "zero", "120": "late"}
@@ -164,7 +164,7 @@ func getMany(t *testing.T, s Subject) {
 		equal(t, "key", row.Key, keys[i])
 		equal(t, "data of "+row.Sort, string(row.Data), stored[row.Sort])
 	}
-	rows, err = s.Table.GetMany(t.Context(), nil)
+	rows, err = s.Table.GetMany(t.Context(), nil, cloud.Strong)
 	check.NoError(t, err)
 	equal(t, "rows for no keys", len(rows), 0)
 }

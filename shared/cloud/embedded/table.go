@@ -42,7 +42,7 @@ func (t *Table) Identity(context.Context) (string, error) { return fileID(t.db.P
 
 // Get implements cloud.Table.
 func (t *Table) Get(ctx context.Context, key cloud.Key) (cloud.Row, error) {
-	rows, err := t.GetMany(ctx, []cloud.Key{key})
+	rows, err := t.GetMany(ctx, []cloud.Key{key}, cloud.Strong)
 	if err != nil {
 		return cloud.Row{}, err
 	}
@@ -64,7 +64,7 @@ func find(cursor *bolt.Cursor, key []byte) []byte {
 
 // GetMany implements cloud.Table. It starts a new read transaction whenever a commit has landed, so that, as on
 // DynamoDB, the rows are not a consistent snapshot.
-func (t *Table) GetMany(ctx context.Context, keys []cloud.Key) ([]cloud.Row, error) {
+func (t *Table) GetMany(ctx context.Context, keys []cloud.Key, _ cloud.Consistency) ([]cloud.Row, error) {
 	if err := errors.Join(ctx.Err(), rules.Keys(keys...)); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/errand-relay/errand/shared/api"
 	"github.com/errand-relay/errand/shared/cloud"
 	"github.com/errand-relay/errand/shared/store"
+	"github.com/errand-relay/errand/shared/store/outbox"
 )
 
 // WorkFinder tells the hub whether a worker's claim would find anything.
@@ -24,25 +25,31 @@ func (h *Hub) answerPing(ctx context.Context, socket cloud.SocketID, ping api.So
 	if err != nil || !ping.Round {
 		return err
 	}
-	due, err := store.Update(ctx, h.store, func(tx *store.Tx) (bool, error) { return h.checkIn(tx, socket) })
-	if due {
-		return h.send(ctx, socket, api.SocketMessage{Type: api.MessageWake})
+	due, err := store.Update(ctx, h.store, func(tx *store.Tx) (*Wake, error) { return h.checkIn(tx, socket) })
+	if due == nil {
+		return err
 	}
-	return err
+	return h.wakeNow(ctx, *due, outbox.Attempt{})
 }
 
-// checkIn records that a worker is online, and reports whether it should claim, as it should after a lost wake-up or
-// a new release. Doing this on a ping, which an idle worker sends anyway, saves it an HTTP call.
-func (h *Hub) checkIn(tx *store.Tx, socket cloud.SocketID) (due bool, _ error) {
+// checkIn records that a worker is online. It returns a wake-up if the worker should claim, as it should after a lost
+// wake-up or a new release. Doing this on a ping, which an idle worker sends anyway, saves it an HTTP call.
+func (h *Hub) checkIn(tx *store.Tx, socket cloud.SocketID) (due *Wake, _ error) {
+	// Pings are an idle team's main cost, and need neither fresh rows nor checks. Presence grants nothing, new work has
+	// its own wake-up, and the credential is verified again for a wake-up and for the claim that follows.
+	tx.AllowStaleReads()
+	defer tx.DropChecks()
 	s := socketRow(socket).Peek(tx)
 	if s == nil || !s.isWorker() {
-		return false, account.ErrUnauthenticated
+		return nil, account.ErrUnauthenticated
 	}
 	c, err := s.Verify(tx)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	account.WorkerSeen(tx, c)
-	tx.DropChecks() // Presence grants nothing, and the claim that follows a wake-up is verified by itself.
-	return h.work.Waiting(tx, c) || s.Release != tx.Settings.Release, nil
+	if h.work.Waiting(tx, c) || s.Release != tx.Settings.Release {
+		due = &Wake{Account: c.ID, Topics: []api.Topic{s.Topic}}
+	}
+	return due, nil
 }

@@ -23,8 +23,8 @@ type interruptedTable struct {
 	meanwhile func()
 }
 
-func (s *interruptedTable) GetMany(ctx context.Context, keys []cloud.Key) ([]cloud.Row, error) {
-	rows, err := s.Table.GetMany(ctx, keys)
+func (s *interruptedTable) GetMany(ctx context.Context, keys []cloud.Key, c cloud.Consistency) ([]cloud.Row, error) {
+	rows, err := s.Table.GetMany(ctx, keys, c)
 	if meanwhile := s.meanwhile; meanwhile != nil && slices.Contains(keys, s.row) {
 		s.meanwhile = nil
 		meanwhile()
@@ -54,8 +54,8 @@ type laggingTable struct {
 	old *cloud.Row
 }
 
-func (s *laggingTable) GetMany(ctx context.Context, keys []cloud.Key) ([]cloud.Row, error) {
-	rows, err := s.Table.GetMany(ctx, keys)
+func (s *laggingTable) GetMany(ctx context.Context, keys []cloud.Key, c cloud.Consistency) ([]cloud.Row, error) {
+	rows, err := s.Table.GetMany(ctx, keys, c)
 	for i := range rows {
 		if s.old != nil && rows[i].Key == s.old.Key {
 			rows[i] = *s.old

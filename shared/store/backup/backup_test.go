@@ -114,8 +114,8 @@ type hookedPorts struct {
 	afterProposal, beforeChunk func()
 }
 
-func (m hookedPorts) GetMany(ctx context.Context, keys []cloud.Key) ([]cloud.Row, error) {
-	rows, err := m.Table.GetMany(ctx, keys)
+func (m hookedPorts) GetMany(ctx context.Context, keys []cloud.Key, c cloud.Consistency) ([]cloud.Row, error) {
+	rows, err := m.Table.GetMany(ctx, keys, c)
 	if m.afterProposal != nil && slices.ContainsFunc(keys, func(k cloud.Key) bool { return k.Sort == "proposal" }) {
 		m.afterProposal()
 	}
@@ -178,8 +178,8 @@ type halfApplied struct {
 	appeared *atomic.Bool
 }
 
-func (h halfApplied) GetMany(ctx context.Context, keys []cloud.Key) ([]cloud.Row, error) {
-	rows, err := h.Table.GetMany(ctx, keys)
+func (h halfApplied) GetMany(ctx context.Context, keys []cloud.Key, c cloud.Consistency) ([]cloud.Row, error) {
+	rows, err := h.Table.GetMany(ctx, keys, c)
 	for i, row := range rows {
 		if strings.HasPrefix(row.Sort, "audit#") && !h.appeared.Swap(true) {
 			rows[i] = cloud.Row{Key: row.Key}

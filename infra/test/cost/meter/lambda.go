@@ -51,7 +51,7 @@ func (m *Meter) invoked(_ context.Context, fn infra.Function, event any) (ended 
 	}
 	if cold && fn.HasGrant(infra.KeysUnwrap) {
 		m.add(cost.KeyCalls, 1)
-		m.countRead(store.WorkspacePartition, 2*readUnitBytes) // the keys and the settings
+		m.countRead(store.WorkspacePartition, 2*readUnitBytes, cloud.Strong) // the keys and the settings
 	}
 	m.countEvent(event)
 	return func(response any) {

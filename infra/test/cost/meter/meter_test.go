@@ -35,8 +35,12 @@ func TestTableIsBilledBySizeAndTransactionsTwice(t *testing.T) {
 		costs("a new row of 5 KB", cost.Writes, 2*5, commit(cloud.Write{Op: cloud.Put, Key: large, Data: make([]byte, 5000)}))
 		costs("two checks", cost.Writes, 2*(5+1), commit(cloud.Write{Op: cloud.Check, Key: large, Expect: cloud.AnyVersion},
 			cloud.Write{Op: cloud.Check, Key: missing}))
-		_, err := table.GetMany(t.Context(), []cloud.Key{large, missing, large})
+		_, err := table.GetMany(t.Context(), []cloud.Key{large, missing, large}, cloud.Strong)
 		costs("reading both", cost.Reads, 2+1, err)
+		_, err = table.GetMany(t.Context(), []cloud.Key{large, missing}, cloud.Eventual)
+		costs("reading both with eventual consistency", cost.Reads, 1.5, err)
+		_, err = table.Range(t.Context(), cloud.Range{Partition: "p", Consistency: cloud.Eventual})
+		costs("ranging with eventual consistency", cost.Reads, 1, err)
 		costs("a lone delete", cost.Writes, 5, commit(cloud.Write{Op: cloud.Delete, Key: large, Expect: cloud.AnyVersion}))
 	})
 }

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	readUnitBytes  = 4 << 10 // for a consistent read, which every read of the relay's is
+	readUnitBytes  = 4 << 10
 	writeUnitBytes = 1 << 10
 	// transactional is the factor by which a write costs more inside a transaction.
 	transactional = 2
@@ -40,10 +40,13 @@ func (m *Meter) load(partition string) *Load {
 	return m.reading.Partitions[partition]
 }
 
-func (m *Meter) countRead(partition string, bytes int) {
+func (m *Meter) countRead(partition string, bytes int, c cloud.Consistency) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	n := units(bytes, readUnitBytes)
+	if c == cloud.Eventual {
+		n /= 2
+	}
 	m.reading.Used[cost.Reads] += n
 	m.load(partition).Reads += n
 }
@@ -59,25 +62,25 @@ func (m *Meter) countWrite(key cloud.Key, n float64) {
 
 func (t table) Get(ctx context.Context, key cloud.Key) (cloud.Row, error) {
 	row, err := t.Table.Get(ctx, key)
-	t.countRead(key.Partition, itemBytes(key, row.Data))
+	t.countRead(key.Partition, itemBytes(key, row.Data), cloud.Strong)
 	return row, err
 }
 
 func (t table) GetIsolated(ctx context.Context, key cloud.Key) (cloud.Row, error) {
 	row, err := t.Table.GetIsolated(ctx, key)
 	for range 2 { // A transactional read is billed twice.
-		t.countRead(key.Partition, itemBytes(key, row.Data))
+		t.countRead(key.Partition, itemBytes(key, row.Data), cloud.Strong)
 	}
 	return row, err
 }
 
-func (t table) GetMany(ctx context.Context, keys []cloud.Key) ([]cloud.Row, error) {
-	rows, err := t.Table.GetMany(ctx, keys)
+func (t table) GetMany(ctx context.Context, keys []cloud.Key, c cloud.Consistency) ([]cloud.Row, error) {
+	rows, err := t.Table.GetMany(ctx, keys, c)
 	seen := map[cloud.Key]bool{}
 	for i, row := range rows {
 		if key := keys[i]; !seen[key] {
 			seen[key] = true
-			t.countRead(key.Partition, itemBytes(key, row.Data))
+			t.countRead(key.Partition, itemBytes(key, row.Data), c)
 		}
 	}
 	return rows, err
@@ -89,7 +92,7 @@ func (t table) Range(ctx context.Context, r cloud.Range) (cloud.Page, error) {
 	for _, row := range page.Rows {
 		bytes += itemBytes(row.Key, row.Data)
 	}
-	t.countRead(r.Partition, bytes)
+	t.countRead(r.Partition, bytes, r.Consistency)
 	return page, err
 }
 

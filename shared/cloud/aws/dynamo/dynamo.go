@@ -90,7 +90,7 @@ func (t *Table) GetIsolated(ctx context.Context, key cloud.Key) (cloud.Row, erro
 }
 
 // GetMany implements cloud.Table.
-func (t *Table) GetMany(ctx context.Context, keys []cloud.Key) ([]cloud.Row, error) {
+func (t *Table) GetMany(ctx context.Context, keys []cloud.Key, c cloud.Consistency) ([]cloud.Row, error) {
 	if err := rules.Keys(keys...); err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func (t *Table) GetMany(ctx context.Context, keys []cloud.Key) ([]cloud.Row, err
 	all.SetLimit(parallelBatches)
 	for i, batch := range batches {
 		all.Go(func() (err error) {
-			read[i], err = t.getBatch(ctx, batch)
+			read[i], err = t.getBatch(ctx, batch, c)
 			return err
 		})
 	}
@@ -127,10 +127,12 @@ func (t *Table) GetMany(ctx context.Context, keys []cloud.Key) ([]cloud.Row, err
 
 // getBatch reads one batch, and asks again for any keys that DynamoDB leaves unprocessed. It asks at once if the reply
 // was full. Otherwise DynamoDB is throttling, so it backs off first.
-func (t *Table) getBatch(ctx context.Context, keys []item) (found []cloud.Row, _ error) {
+func (t *Table) getBatch(ctx context.Context, keys []item, c cloud.Consistency) (found []cloud.Row, _ error) {
 	for pauses, stalls := 0, 0; stalls < clientconfig.Attempts; {
 		out, err := t.client.BatchGetItem(ctx, &dynamodb.BatchGetItemInput{
-			RequestItems: map[string]types.KeysAndAttributes{t.name: {Keys: keys, ConsistentRead: new(true)}},
+			RequestItems: map[string]types.KeysAndAttributes{
+				t.name: {Keys: keys, ConsistentRead: new(c == cloud.Strong)},
+			},
 		})
 		if err != nil {
 			return nil, err
@@ -180,7 +182,7 @@ func (t *Table) Range(ctx context.Context, r cloud.Range) (cloud.Page, error) {
 		values[":prefix"] = text(r.Prefix)
 	}
 	in := &dynamodb.QueryInput{
-		TableName: &t.name, ConsistentRead: new(true), ScanIndexForward: new(!r.Reverse),
+		TableName: &t.name, ConsistentRead: new(r.Consistency == cloud.Strong), ScanIndexForward: new(!r.Reverse),
 		KeyConditionExpression: &condition, ExpressionAttributeValues: values,
 	}
 	if r.After != "" {

@@ -185,7 +185,7 @@ func TestUnprocessedKeysAreAskedForAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cfg, aws := script.Play(t, script.OK(`{"Responses":{"table":[`+itemB+`]},`+leaveA+`}`), busy,
 			script.OK(`{"Responses":{"table":[`+itemA+`]}}`))
-		rows, err := New(cfg, "table").GetMany(t.Context(), []cloud.Key{keyA, keyB})
+		rows, err := New(cfg, "table").GetMany(t.Context(), []cloud.Key{keyA, keyB}, cloud.Strong)
 		if err != nil || rows[0].Version != 1 || rows[1].Version != 2 || strings.Contains(aws.Bodies[2], `"b"`) {
 			t.Errorf("got %+v, %v after %q", rows, err, aws.Bodies)
 		}
@@ -200,7 +200,8 @@ func TestKeysLeftOutOfAFullReplyAreAskedForAtOnce(t *testing.T) {
 		full := script.OK(`{"Responses":{"table":[` + large + "," + another + `]},` + leaveA + `}`)
 		cfg, _ := script.Play(t, full, script.OK(`{"Responses":{"table":[`+itemA+`]}}`))
 		began := time.Now()
-		rows, err := New(cfg, "table").GetMany(t.Context(), []cloud.Key{keyA, keyB, {Partition: "p", Sort: "c"}})
+		keys := []cloud.Key{keyA, keyB, {Partition: "p", Sort: "c"}}
+		rows, err := New(cfg, "table").GetMany(t.Context(), keys, cloud.Strong)
 		if err != nil || rows[0].Version != 1 || time.Since(began) > 0 {
 			t.Errorf("got %v after %v", err, time.Since(began))
 		}
@@ -216,7 +217,8 @@ func TestThousandKeysTakeOneRoundTrip(t *testing.T) {
 			keys[i] = cloud.Key{Partition: "p", Sort: fmt.Sprint(i)}
 		}
 		began := time.Now()
-		if _, err := New(cfg, "table").GetMany(t.Context(), keys); err != nil || time.Since(began) != time.Second {
+		_, err := New(cfg, "table").GetMany(t.Context(), keys, cloud.Strong)
+		if err != nil || time.Since(began) != time.Second {
 			t.Errorf("got %v after %v", err, time.Since(began))
 		}
 	})
@@ -225,18 +227,18 @@ func TestThousandKeysTakeOneRoundTrip(t *testing.T) {
 func TestKeyThatIsNeverReadIsNotReportedAbsent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cfg, _ := script.Play(t, slices.Repeat([]script.Reply{script.OK("{" + leaveA + "}")}, clientconfig.Attempts)...)
-		if rows, err := New(cfg, "table").GetMany(t.Context(), []cloud.Key{keyA}); err == nil {
+		if rows, err := New(cfg, "table").GetMany(t.Context(), []cloud.Key{keyA}, cloud.Strong); err == nil {
 			t.Errorf("got %+v", rows)
 		}
 	})
 }
 
-func TestEveryReadIsConsistentAndAnEmptyPageCanGoOn(t *testing.T) {
+func TestReadsAreConsistentByDefaultAndAnEmptyPageCanGoOn(t *testing.T) {
 	more := script.OK(`{"Items":[],"LastEvaluatedKey":{"pk":{"S":"p"},"sk":{"S":"a"}}}`)
 	cfg, aws := script.Play(t, done, done, more, more)
 	table := New(cfg, "table")
 	_, getErr := table.Get(t.Context(), keyA)
-	_, manyErr := table.GetMany(t.Context(), []cloud.Key{keyA})
+	_, manyErr := table.GetMany(t.Context(), []cloud.Key{keyA}, cloud.Strong)
 	ranged, rangeErr := table.Range(t.Context(), cloud.Range{Partition: "p"})
 	scanned, scanErr := table.Scan(t.Context(), "")
 	if err := errors.Join(getErr, manyErr, rangeErr, scanErr); err != nil || ranged.Next != "a" || scanned.Next == "" {
@@ -245,6 +247,21 @@ func TestEveryReadIsConsistentAndAnEmptyPageCanGoOn(t *testing.T) {
 	for _, body := range aws.Bodies {
 		if !strings.Contains(body, `"ConsistentRead":true`) {
 			t.Errorf("this read could be stale: %s", body)
+		}
+	}
+}
+
+func TestReadIsEventuallyConsistentWhenThatIsAskedFor(t *testing.T) {
+	cfg, aws := script.Play(t, done, done)
+	table := New(cfg, "table")
+	_, manyErr := table.GetMany(t.Context(), []cloud.Key{keyA}, cloud.Eventual)
+	_, rangeErr := table.Range(t.Context(), cloud.Range{Partition: "p", Consistency: cloud.Eventual})
+	if err := errors.Join(manyErr, rangeErr); err != nil {
+		t.Fatal(err)
+	}
+	for _, body := range aws.Bodies {
+		if !strings.Contains(body, `"ConsistentRead":false`) {
+			t.Errorf("this read costs the full price: %s", body)
 		}
 	}
 }
