@@ -37,8 +37,8 @@ const (
 	rareWord, rareEvery = "invoice", 2_000
 )
 
-// plantedWords matches every word whose number of occurrences the benchmark relies on.
-var plantedWords = regexp.MustCompile("(?i)" + rareWord + `|payroll|contention|helm|jwk|sso|k9|1\.2\.3`)
+// plantedWord is taken out of the corpus, so that it occurs only where the benchmark puts it.
+var plantedWord = regexp.MustCompile("(?i)" + rareWord)
 
 // typedTerms has some of every kind of term that people search for. The texts have some of them, and lack others.
 var typedTerms = []string{
@@ -46,6 +46,8 @@ var typedTerms = []string{
 	"req_mfrggzdfmztwq2lknnwg23tpoa", "iam", "ecs", "rds", "crm", "ocr", "qa", "k8s", "c++", "c#", "*.rs", ".env", "-rf",
 	"--force", "src/main.ts", "billing/limits.go", "rust", "cart", "redis", "refund", "migrations", "getUserById",
 	"Müller", "повтор", "发票", "リトライ", "재시도", "flaky test", "slow login page", `"out of memory"`,
+	"payroll", "contention", "helm", "jwk", "sso", "k9", "1.2.3", `"error the"`, `"request file"`, `"not with"`,
+	`"a they"`, `"or then"`, "f(x)", "a[i]", ";;", `"} ]"`,
 }
 
 // corpus cuts texts out of real prose and code: this repository's manual, and Go's HTTP packages.
@@ -63,7 +65,7 @@ func newCorpus(b *testing.B) corpus {
 		if all.Len() == 0 {
 			b.Fatalf("no text in %s", pattern)
 		}
-		return plantedWords.ReplaceAllString(all.String(), " ")
+		return plantedWord.ReplaceAllString(all.String(), " ")
 	}
 	goroot := strings.TrimSpace(string(check.Must(exec.Command("go", "env", "GOROOT").Output())))
 	return corpus{
@@ -140,7 +142,7 @@ func BenchmarkTableSearch(b *testing.B) {
 	var m meter.Meter
 	r := relaytest.Start(b, relaytest.On(local.Scratch(b.TempDir())), relaytest.Unlimited, m.Attach,
 		relaytest.Modelled(new(delays.Model)))
-	addFilters(b, r, &m) // The schedule will not now start that by itself in the middle of a measurement.
+	addSearchTexts(b, r, &m) // The schedule will not now start that by itself in the middle of a measurement.
 	p, texts := pair{r.Add("asker"), r.Add("owner")}, newCorpus(b)
 	var stored [][]string
 	for n := range searchedRequests {
@@ -186,24 +188,16 @@ func BenchmarkTableSearch(b *testing.B) {
 	for b.Loop() {
 		measure("a rare word", rareWord, searchedRequests/rareEvery)
 		measure("a common word", "error", page)
-		measure("an absent word", "payroll", 0)
-		measure("an absent word made of common pieces", "contention", 0)
-		measure("an absent word of four letters", "helm", 0)
-		measure("an absent word of three letters", "jwk", 0)
-		measure("an absent word of three letters in common pairs", "sso", 0)
-		measure("an absent word of two letters", "k9", 0)
-		measure("an absent version number", "1.2.3", 0)
 		measureWorst(fmt.Sprintf("the worst of %d terms of many kinds", len(typedTerms)), typedTerms...)
-		measureWorst("the worst of three rare phrases of common words", `"error the"`, `"request file"`, `"not with"`)
 
-		r.DropSearchFilters()
+		r.DropSearchTexts()
 		measure("a rare word, in the first minutes after an upgrade", rareWord, searchedRequests/rareEvery)
-		addFilters(b, r, &m)
-		measure("a rare word, after an upgrade has added filters", rareWord, searchedRequests/rareEvery)
+		addSearchTexts(b, r, &m)
+		measure("a rare word, after an upgrade has added search texts", rareWord, searchedRequests/rareEvery)
 	}
 }
 
-// countMatches returns how many of the stored requests match, up to limit. It uses no filter.
+// countMatches returns how many of the stored requests match, up to limit.
 func countMatches(stored [][]string, words string, limit int) (n int) {
 	q := search.Parse(words)
 	for _, texts := range stored {
@@ -220,9 +214,9 @@ func addSearchRows(b *testing.B, kind string, took time.Duration, cents float64)
 	table.Add(b, table.Row{Measure: name + ": AWS cost, computed", Unit: table.Cents, Value: cents, Target: 0.1})
 }
 
-// addFilters has the relay do what it does after an upgrade, and waits until it has stopped writing.
-func addFilters(b *testing.B, r *relaytest.Relay, m *meter.Meter) {
-	r.Commit(func(tx *store.Tx) { store.DeleteRow(tx, cloud.Key{Partition: "search", Sort: "filter-version"}) })
+// addSearchTexts has the relay do what it does after an upgrade, and waits until it has stopped writing.
+func addSearchTexts(b *testing.B, r *relaytest.Relay, m *meter.Meter) {
+	r.Commit(func(tx *store.Tx) { store.DeleteRow(tx, cloud.Key{Partition: "search", Sort: "text-version"}) })
 	check.NoError(b, r.RunSchedules())
 	for m.Take().Used[cost.Writes] > 0 {
 		time.Sleep(5 * time.Second)

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -34,6 +36,8 @@ type team struct {
 	relay  *relaytest.Relay
 	people []*relaytest.Person
 	files  []string // the paths of the files that are attached to requests
+	// prose is the manual's words. Requests and replies are cut from it, so that they compress as real ones do.
+	prose string
 }
 
 // handlerTransport passes each HTTP request straight to a handler, without a network.
@@ -50,7 +54,7 @@ func newTeam(t *testing.T, r *relaytest.Relay, w workload) *team {
 	http.DefaultTransport = handlerTransport{r.Slack.Handler}
 	t.Cleanup(func() { http.DefaultTransport = usual })
 
-	tm, source := &team{t: t, relay: r}, t.TempDir()
+	tm, source := &team{t: t, relay: r, prose: readProse(t)}, t.TempDir()
 	content := make([]byte, w.fileBytes)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(content) // it never fails
 	for i := range filesEachWay {
@@ -61,6 +65,23 @@ func newTeam(t *testing.T, r *relaytest.Relay, w workload) *team {
 		tm.people = append(tm.people, tm.join(fmt.Sprint("member", i)))
 	}
 	return tm
+}
+
+func readProse(t *testing.T) string {
+	var words []string
+	for _, path := range check.Must(filepath.Glob("../../docs/using/*.md")) {
+		words = append(words, regexp.MustCompile(`[A-Za-z]+[,.]?`).FindAllString(string(check.Must(os.ReadFile(path))), -1)...)
+	}
+	if len(words) < replyBytes {
+		t.Fatal("the manual was not found")
+	}
+	return strings.Join(words, " ")
+}
+
+// text returns size bytes of prose, from a place that depends on seed.
+func (tm *team) text(seed string, size int) string {
+	start := int(crc32.ChecksumIEEE([]byte(seed))) % (len(tm.prose) - size)
+	return tm.prose[start : start+size]
 }
 
 func (tm *team) join(name string) *relaytest.Person {
@@ -85,7 +106,7 @@ func (tm *team) join(name string) *relaytest.Person {
 			}
 		},
 	}
-	config.UseAdapter(slowAgent{})
+	config.UseAdapter(slowAgent{tm})
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		if err := worker.Serve(t.Context(), config); err != nil {
@@ -97,14 +118,14 @@ func (tm *team) join(name string) *relaytest.Person {
 }
 
 // slowAgent sleeps for the assumed length of a run, and returns the files that it was given.
-type slowAgent struct{}
+type slowAgent struct{ *team }
 
 func (slowAgent) EnforcesReadOnly() bool { return false }
 
-func (slowAgent) Run(_ context.Context, run agent.Run) (reply agent.Reply, _ error) {
+func (a slowAgent) Run(_ context.Context, run agent.Run) (reply agent.Reply, _ error) {
 	run.ReportUsage(api.AgentUsage{InputTokens: 400_000, CachedTokens: 300_000, OutputTokens: 8000, CostUSD: 0.75})
 	time.Sleep(running)
-	reply.Text = strings.Repeat("r", replyBytes)
+	reply.Text = a.text(run.Text, replyBytes)
 	given, err := os.ReadDir(run.Inputs)
 	for _, file := range given {
 		reply.Files = append(reply.Files, file.Name())
@@ -118,7 +139,7 @@ func (slowAgent) Run(_ context.Context, run agent.Run) (reply agent.Reply, _ err
 func (tm *team) runRequest(ctx context.Context, n int) (err error) {
 	asker, owner := tm.people[n%len(tm.people)], tm.people[(n+1)%len(tm.people)]
 	title := fmt.Sprintf("Request %d. ", n)
-	ask := api.Ask{To: owner.Handle, Access: api.Action, Text: title + strings.Repeat("a", askBytes-len(title))}
+	ask := api.Ask{To: owner.Handle, Access: api.Action, Text: title + tm.text(title, askBytes-len(title))}
 	var sources []transfer.Source
 	if n%withFilesEvery == 0 {
 		for _, path := range tm.files {

@@ -26,7 +26,6 @@ import (
 	"github.com/errand-relay/errand/shared/api"
 	"github.com/errand-relay/errand/shared/store"
 	"github.com/errand-relay/errand/shared/store/backup"
-	"github.com/errand-relay/errand/shared/text/search"
 )
 
 // RoundTrip sends a request with the credential.
@@ -136,23 +135,19 @@ func TestNoUpgradeRevivesADeadCredentialOrDropsALiveOne(t *testing.T) {
 	})
 }
 
-func TestStoredRequestsGetSearchFiltersAndAreStillFound(t *testing.T) {
+func TestStoredRequestsGetSearchTextsAndAreStillFound(t *testing.T) {
 	eachSet(t, func(t *testing.T, s set) {
 		r := s.serve(t)
 		asker, owner := s.people(t, r)
 		check.NoError(t, r.RunSchedules())
-		check.Eventually(t, "the completed request has a filter for both its people", func() bool {
-			filtered := 0
+		check.Eventually(t, "the completed request has a search text for both its people", func() bool {
+			texts := 0
 			for _, row := range r.Rows() {
-				if strings.HasSuffix(row.Partition, "#done") && strings.HasSuffix(row.Sort, string(s.Requests[api.Completed])) {
-					r.Commit(func(tx *store.Tx) {
-						if (store.Ref[struct{ Filter search.Filter }]{Key: row.Key}).Peek(tx).Filter.IsCurrent() {
-							filtered++
-						}
-					})
+				if strings.HasPrefix(row.Partition, "search#") && strings.HasSuffix(row.Sort, string(s.Requests[api.Completed])) {
+					texts++
 				}
 			}
-			return filtered == 2
+			return texts == 2
 		})
 		s.checkSearch(t, asker, owner)
 	})

@@ -64,28 +64,33 @@ func TestSearchTakesWordsUpToItsLimit(t *testing.T) {
 	})
 }
 
-func TestSearchReadsOnlyTheEntriesOfEndedRequestsThatCannotMatch(t *testing.T) {
+func TestSearchReadsNoEndedRequestThatItDoesNotNeed(t *testing.T) {
 	simulateInParallel(t, func(s *meteredTeam) {
-		const ended = 50
+		const ended, page, rowsOfARequest, otherRows = 50, 5, 3, 15
 		for range ended {
 			s.Owner.Decide(check.Must(s.ask(api.Ask{Text: "Where do we retry failed payments?"})).ID, api.Decline)
 		}
 		rowsRead := func(search api.Search) int {
-			return s.cost(func() { check.Must(s.Asker.Client.SearchRequests(s.t.Context(), search, "", 10)) }).rows
+			return s.cost(func() { check.Must(s.Asker.Client.SearchRequests(s.t.Context(), search, "", page)) }).rows
 		}
-		wantOnlyEntries := func(when string) {
-			for _, search := range []api.Search{{Words: "invoices"}, {Words: "qa"}, {State: "failed"}, {Person: "me"}} {
-				if rows := rowsRead(search); rows < ended || rows > ended+15 {
+		// Every search reads the entries, and one for words reads as many search texts.
+		wantFewRows := func(when string) {
+			for search, want := range map[api.Search]int{
+				{State: "failed"}: ended, {Person: "me"}: ended,
+				{Words: "invoices"}: 2 * ended, {Words: `"retry payments"`}: 2 * ended, {Words: "{}"}: 2 * ended,
+				{Words: "retry"}: 2*ended + (page+1)*rowsOfARequest,
+			} {
+				if rows := rowsRead(search); rows < want || rows > want+otherRows {
 					s.t.Errorf("%s, %+v read %d rows", when, search, rows)
 				}
 			}
 		}
-		wantOnlyEntries("at first")
-		s.DropSearchFilters()
-		if rows := rowsRead(api.Search{Words: "invoices"}); rows < 3*ended {
-			s.t.Errorf("without filters, a search read only %d rows", rows)
+		wantFewRows("at first")
+		s.DropSearchTexts()
+		if rows := rowsRead(api.Search{Words: "invoices"}); rows < (1+rowsOfARequest)*ended {
+			s.t.Errorf("without search texts, a search read only %d rows", rows)
 		}
 		time.Sleep(6 * time.Minute)
-		wantOnlyEntries("after the schedule's first run")
+		wantFewRows("after the schedule's first run")
 	})
 }

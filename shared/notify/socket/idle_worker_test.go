@@ -14,6 +14,7 @@ import (
 	"github.com/errand-relay/errand/shared/api"
 	"github.com/errand-relay/errand/shared/cloud"
 	"github.com/errand-relay/errand/shared/settings"
+	"github.com/errand-relay/errand/shared/store"
 )
 
 // lossyPush is a push port that loses every wake-up about a request.
@@ -69,5 +70,41 @@ func TestIdleWorkersPingsFindWhatItMissedAndKeepItOnline(t *testing.T) {
 
 		r.Configure(func(w *settings.Workspace) { w.Release = "v9.0.0" })
 		during(10*time.Minute, "after an upgrade", 1)
+	})
+}
+
+func TestPingThatReadsStaleRowsWakesNoRevokedWorker(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		var replica relaytest.Replica
+		team := relaytest.NewTeam(t, relaytest.InMemory, replica.Attach)
+		team.Owner.Decide(team.Ask("Hello", api.ReadOnly), api.Approve)
+		var claims atomic.Int32
+		var watching sync.WaitGroup
+		t.Cleanup(watching.Wait)
+		watching.Go(func() {
+			_ = team.Owner.Client.Watch(t.Context(), api.TopicWork, func(wake client.Wake) error {
+				if wake.Listening && !wake.Redundant {
+					claims.Add(1)
+				}
+				return nil
+			})
+		})
+		time.Sleep(9*time.Minute + time.Second)
+		if n := claims.Swap(0); n != 2 {
+			t.Fatalf("the worker was told to claim %d times, want once when it was ready and once at its ping", n)
+		}
+		// The credential is deleted behind the relay's back, because a revocation would also close the socket.
+		time.Sleep(5 * time.Minute)
+		replica.Freeze(team.Relay)
+		for _, row := range team.Rows() {
+			if strings.Contains(row.Partition, string(team.Owner.ID)) && strings.HasPrefix(row.Sort, "credential#") {
+				team.Commit(func(tx *store.Tx) { store.DeleteRow(tx, row.Key) })
+			}
+		}
+		time.Sleep(5 * time.Minute)
+		if n := claims.Load(); n != 0 {
+			t.Errorf("the revoked worker was told to claim %d times", n)
+		}
 	})
 }

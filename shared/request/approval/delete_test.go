@@ -33,7 +33,7 @@ func tableContains(team *relaytest.ServiceTeam, words string) (found bool) {
 			found = found || strings.Contains(string(plain), words)
 		}
 	})
-	return found
+	return found || team.SearchTextsWith(words) > 0
 }
 
 func countChunks(team *relaytest.ServiceTeam) int {

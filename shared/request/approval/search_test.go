@@ -110,6 +110,9 @@ func TestAskerFindsOnlyWhatWasShared(t *testing.T) {
 				_, lease := team.Launch()
 				team.Reply(id, lease, patchResult(team, "Here are the salaries.", "payroll.csv"))
 				c.end(team, id)
+				if n := team.SearchTextsWith("salaries"); n > 1 && !slices.Contains(c.asker, "salaries") {
+					t.Error("the asker's search text has what was not shared")
+				}
 				for m, visible := range map[*relaytest.Member][]string{team.Asker: c.asker, team.Owner: c.owner} {
 					wantFound(team, m, api.Search{Words: "launch"}, id)
 					for _, word := range append([]string{"sorry", "harmless"}, drafted...) {
@@ -227,7 +230,7 @@ func TestSearchWithTooMuchToReadSaysSoAndCanBeContinued(t *testing.T) {
 	})
 }
 
-func TestFiltersThatAreAddedAfterAnUpgradeHideNothingAndRevealNothing(t *testing.T) {
+func TestSearchTextsThatAreAddedAfterAnUpgradeHideNothingAndRevealNothing(t *testing.T) {
 	relaytest.Simulate(t, func(t *testing.T, team *relaytest.ServiceTeam) {
 		var ids []api.RequestID
 		for range 3 {
@@ -236,13 +239,16 @@ func TestFiltersThatAreAddedAfterAnUpgradeHideNothingAndRevealNothing(t *testing
 			ids = append([]api.RequestID{id}, ids...)
 			time.Sleep(time.Second)
 		}
-		team.DropSearchFilters()
+		team.DropSearchTexts()
 		check.Must(team.Requests.Delete(t.Context(), team.Asker.Device, ids[2]))
 		search := api.Search{Words: "launch tuesday report.csv limits.go", State: "completed"}
 		for range 2 {
 			wantFound(team, team.Asker, search, ids[:2]...)
 			wantFound(team, team.Owner, search, ids[:2]...)
 			team.Advance(6 * time.Minute)
+		}
+		if n := team.SearchTextsWith(search.Words); n != 4 {
+			t.Errorf("%d search texts have the words, want two for each request that is left", n)
 		}
 	})
 }

@@ -3,6 +3,7 @@ package ledger
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/errand-relay/errand/shared/api"
@@ -10,7 +11,6 @@ import (
 	"github.com/errand-relay/errand/shared/request"
 	"github.com/errand-relay/errand/shared/store"
 	"github.com/errand-relay/errand/shared/text"
-	"github.com/errand-relay/errand/shared/text/search"
 )
 
 const (
@@ -21,16 +21,22 @@ const (
 // Boxes are all the lists in which a person's requests can appear, most urgent first.
 var Boxes = []api.Box{api.BoxWaiting, api.BoxUncollected, api.BoxActive, api.BoxSent, api.BoxDone}
 
-// boxEntry is a row of a box. Its State and Filter are set only in the box of ended requests, and not always there.
-type boxEntry struct {
-	api.Summary
-	Filter search.Filter `json:"filter,omitempty"`
-}
+// boxEntry is a row of a box. Its State is set only in the box of ended requests, and not always there.
+type boxEntry struct{ api.Summary }
 
 func (e *boxEntry) sortKey() string { return sortKey(e.Created, e.ID) }
 
 func boxPartition(id api.AccountID, box api.Box) string {
 	return boxPrefix + string(id) + "#" + string(box)
+}
+
+// partyOfDoneBox returns whose box of ended requests a partition is, or "" if it is any other partition.
+func partyOfDoneBox(partition string) api.AccountID {
+	id, _, _ := strings.Cut(strings.TrimPrefix(partition, boxPrefix), "#")
+	if partition != boxPartition(api.AccountID(id), api.BoxDone) {
+		return ""
+	}
+	return api.AccountID(id)
 }
 
 // sortKey orders requests by a time, and then by ID.
@@ -74,24 +80,35 @@ func updateBoxes(tx *store.Tx, r *request.Request, before *request.Head, rewrite
 	p := r.Proposal
 	was, is := boxesOf(p, before), boxesOf(p, r.Head)
 	for _, box := range slices.Concat(was, is) {
-		row := store.At[boxEntry](box, sortKey(p.Created, p.ID))
 		if !slices.Contains(is, box) {
-			row.Delete(tx)
+			deleteEntry(tx, p, box)
 		} else if rewrite || !slices.Contains(was, box) {
-			row.Put(tx, newBoxEntry(tx, r, box))
+			putEntry(tx, r, box)
 		}
 	}
 }
 
-func newBoxEntry(tx *store.Tx, r *request.Request, partition string) *boxEntry {
-	e := &boxEntry{Summary: *summary(r.Proposal)}
-	for _, party := range []api.AccountID{e.Asker.ID, e.Owner.ID} {
-		if partition == boxPartition(party, api.BoxDone) {
-			e.addSearchFields(tx, r, party)
-			break
-		}
+// putEntry lists a request in a box. In a box of ended requests it also stores the state and the search text, except
+// for an uncertain request, which can still get a reply without leaving that box.
+func putEntry(tx *store.Tx, r *request.Request, box string) {
+	e := &boxEntry{*summary(r.Proposal)}
+	store.At[boxEntry](box, e.sortKey()).Put(tx, e)
+	party := partyOfDoneBox(box)
+	if party == "" || r.State == api.Uncertain {
+		return
 	}
-	return e
+	e.State = r.State
+	if text := searchTextOf(tx, r, party); text != nil {
+		searchTextRow(party, e.sortKey()).Put(tx, &text)
+	}
+}
+
+func deleteEntry(tx *store.Tx, p *request.Proposal, box string) {
+	key := sortKey(p.Created, p.ID)
+	store.At[boxEntry](box, key).Delete(tx)
+	if party := partyOfDoneBox(box); party != "" {
+		searchTextRow(party, key).Delete(tx)
+	}
 }
 
 func summary(p *request.Proposal) *api.Summary {

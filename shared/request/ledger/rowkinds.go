@@ -23,7 +23,8 @@ func (l *Ledger) Kinds() rowkind.Kinds {
 		rowkind.KeptWithParent.Rows(requests, auditPrefix+"*"),
 		rowkind.Dropped.Rows(requests, "reminded"),
 		rowkind.Rebuilt.Rows(boxPrefix+"*", "*"),
-		rowkind.Dropped.Rows(filterVersionRow.Partition, filterVersionRow.Sort),
+		rowkind.Rebuilt.Rows(searchTextPrefix+"*", "*"),
+		rowkind.Dropped.Rows(searchVersionRow.Partition, "*"),
 		rowkind.Rebuilt.Rows("queue#*", "*"),
 		rowkind.Rebuilt.Rows("quota#*", "requests"),
 	}

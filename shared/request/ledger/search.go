@@ -18,9 +18,9 @@ import (
 	"github.com/errand-relay/errand/shared/text/search"
 )
 
-// A search walks through a person's boxes, newest first. The entry of an ended request holds its state and a filter of
-// its words, which rule most requests out. The rest are candidates: the search reads them, and judges them by what that
-// person may see now. An entry without a filter is always a candidate, so a filter only ever saves work.
+// A search walks through a person's boxes, newest first. An ended request's entry and its search text (searchtext.go)
+// rule it out unless it matches. The rest are candidates: the search reads them, and judges them by what that person
+// may see now.
 
 const (
 	// candidatesPerRead is how many candidates are read together.
@@ -48,17 +48,30 @@ type Criteria struct {
 // of an earlier page, or with the newest.
 func Search(tx *store.Tx, viewer account.Caller, c Criteria, after string, limit int) api.SearchResults {
 	s := searcher{Criteria: c, tx: tx, viewer: viewer, limit: limit, results: api.SearchResults{Items: []api.Found{}}}
+	if !c.Last.IsZero() {
+		end := sortKeyAfter(c.Last)
+		after = min(cmp.Or(after, end), end)
+	}
+	findText, stop := readSearchTexts(tx, viewer.ID, after)
+	defer stop()
 	var candidates []*boxEntry
-	examined := 0
+	examined, likelyMatches := 0, 0
 	for entry := range s.entries(after) {
 		examined++
-		s.bytesRead += len(entry.Filter)
-		if s.mayMatch(entry) {
+		var text search.Compressed
+		if entry.State != "" && !c.Words.IsEmpty() {
+			text = findText(entry.sortKey())
+			s.bytesRead += len(text)
+		}
+		if s.mayMatch(entry) && text.MayMatch(s.wordsFor(entry.ID)) {
 			candidates = append(candidates, entry)
+			if text.IsCurrent() {
+				likelyMatches++
+			}
 		}
 		exhausted := examined == maxEntriesSearched || s.bytesRead > maxBytesSearched ||
 			time.Since(tx.Now) > searchTimeLimit
-		if len(candidates) < candidatesPerRead && !exhausted {
+		if len(candidates) < candidatesPerRead && likelyMatches <= limit && !exhausted {
 			continue
 		}
 		if full := s.judge(candidates); full {
@@ -68,7 +81,7 @@ func Search(tx *store.Tx, viewer account.Caller, c Criteria, after string, limit
 			s.results.Next, s.results.StoppedEarly = entry.sortKey(), true
 			return s.results
 		}
-		candidates = nil
+		candidates, likelyMatches = nil, 0
 	}
 	s.judge(candidates)
 	return s.results
@@ -86,10 +99,6 @@ type searcher struct {
 
 // entries yields each of the viewer's requests once, newest first, from after the cursor to the start of the period.
 func (s *searcher) entries(after string) iter.Seq[*boxEntry] {
-	if !s.Last.IsZero() {
-		end := sortKeyAfter(s.Last)
-		after = min(cmp.Or(after, end), end)
-	}
 	return func(yield func(*boxEntry) bool) {
 		inPeriod := func(e *boxEntry) bool { return !e.Created.Before(s.First) && yield(e) }
 		// The open boxes are read first, so a request that ends meanwhile is seen in one place or in both.
@@ -152,8 +161,7 @@ func (s *searcher) mayMatch(e *boxEntry) bool {
 	if other.ID == s.viewer.ID {
 		other = e.Owner
 	}
-	return (s.With == nil || s.With(other)) && (e.State == "" || s.hasState(e.State, true)) &&
-		e.Filter.MayMatch(s.wordsFor(e.ID))
+	return (s.With == nil || s.With(other)) && (e.State == "" || s.hasState(e.State, true))
 }
 
 // wordsFor returns the words that a request's content must have. Its own ID need not be there. An ID counts only when
@@ -278,16 +286,4 @@ func searchableContent(tx *store.Tx, r *request.Request, viewer api.AccountID) (
 		}
 	}
 	return c, complete
-}
-
-// addSearchFields gives an entry of the viewer's box of ended requests its state and filter. An uncertain request can
-// still get a reply without leaving that box, so it gets neither.
-func (e *boxEntry) addSearchFields(tx *store.Tx, r *request.Request, viewer api.AccountID) {
-	if r.State == api.Uncertain {
-		return
-	}
-	e.State = r.State
-	if c, complete := searchableContent(tx, r, viewer); complete {
-		e.Filter = search.NewFilter(c.withNames()...)
-	}
 }

@@ -1,8 +1,8 @@
 // Package search finds words in people's text.
 //
 // A Query matches if each of its terms occurs somewhere, even inside a longer word, whatever the letter case, accents
-// or Unicode form. A Filter (filter.go) sums a text up in far fewer bytes, so that a search can pass over most
-// texts without reading them. The file line.go picks the line to show for a match.
+// or Unicode form. The file compressed.go has the form in which texts are stored for searching, and line.go picks the
+// line to show for a match.
 package search
 
 import (
@@ -18,7 +18,6 @@ import (
 // Query is a parsed search. The zero value has no terms, and matches everything.
 type Query struct {
 	terms []string // These are folded.
-	grams grams    // These are the terms' n-grams.
 }
 
 // Parse splits what someone typed into terms. A term is a word, or a phrase between double quotes.
@@ -36,7 +35,6 @@ func Parse(typed string) (q Query) {
 	if len(q.terms) == 0 {
 		q.terms = strings.Fields(fold(typed)) // Quotes with nothing else are searched for as they are.
 	}
-	q.grams = gramsOf(q.terms)
 	return q
 }
 
@@ -44,7 +42,6 @@ func Parse(typed string) (q Query) {
 func (q Query) Without(term string) Query {
 	if slices.Contains(q.terms, term) {
 		q.terms = slices.DeleteFunc(slices.Clone(q.terms), func(t string) bool { return t == term })
-		q.grams = gramsOf(q.terms)
 	}
 	return q
 }
@@ -71,7 +68,7 @@ func (q Query) Matches(texts ...string) bool {
 }
 
 // fold returns the form in which texts are compared. It is in lower case, has no accents or invisible characters, and
-// has one space for each run of white space. Stored filters depend on it, so a change needs a new FilterVersion.
+// has one space for each run of white space. Stored texts depend on it, so a change needs a new Version.
 func fold(s string) string {
 	folded := make([]byte, 0, len(s))
 	for _, r := range s {

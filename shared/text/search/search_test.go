@@ -9,6 +9,9 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/errand-relay/errand/infra/test/check"
 	"github.com/errand-relay/errand/shared/text/search"
 )
 
@@ -50,26 +53,28 @@ func TestWordsMatchHoweverTheyAreTyped(t *testing.T) {
 		if got := q.Matches(c.text); got != c.want {
 			t.Errorf("%q matches %q: %t", c.typed, c.text, got)
 		}
-		if _, line := q.BestLine(c.text); c.want && (line == "" || !search.NewFilter(c.text).MayMatch(q)) {
-			t.Errorf("%q in %q has the line %q, or the filter hides it", c.typed, c.text, line)
+		if _, line := q.BestLine(c.text); c.want && (line == "" || !search.Compress(c.text).MayMatch(q)) {
+			t.Errorf("%q in %q has the line %q, or is hidden by compression", c.typed, c.text, line)
 		}
 	}
 }
 
-func TestFilterRulesOutAbsentWordsUnlessItIsMissingOrOfAnotherVersion(t *testing.T) {
-	f := search.NewFilter("Where do we retry failed payments, and how many times?", "支付失败后会重试三次")
-	for _, absent := range []string{"invoice", "retry kubernetes", "发票", "qa", "s3", "jwk", "1.2.3", "c++"} {
+func TestCompressedTextsRuleOutWhatIsAbsentUnlessTheyCannotBeRead(t *testing.T) {
+	c := search.Compress("Where do we retry failed payments?", "", "支付失败后会重试三次")
+	otherVersion := append(search.Compressed{search.Version + 1}, c[1:]...)
+	for _, absent := range []string{"invoice", "retry kubernetes", `"retry payments"`, "试重", "{}"} {
 		q := search.Parse(absent)
-		if f.MayMatch(q) {
+		if c.MayMatch(q) || search.Compress().MayMatch(q) {
 			t.Errorf("%q was not ruled out", absent)
 		}
-		if !search.Filter(nil).MayMatch(q) || !append(search.Filter{search.FilterVersion - 1}, f[1:]...).MayMatch(q) {
-			t.Errorf("%q was ruled out by a filter that cannot be read", absent)
+		for _, unreadable := range []search.Compressed{nil, otherVersion, c[:len(c)-1]} {
+			if !unreadable.MayMatch(q) {
+				t.Errorf("%q was ruled out by %q", absent, unreadable)
+			}
 		}
 	}
 }
 
-// randomText returns words of every script and punctuation that a filter treats differently.
 func randomText(random *rand.Rand, characters int) string {
 	alphabet := []rune("abcdefghijklmnop0123 \n  .-/'(,+Éßжд支付失败リ한")
 	text := make([]rune, characters)
@@ -79,47 +84,45 @@ func randomText(random *rand.Rand, characters int) string {
 	return string(text)
 }
 
-func TestFilterHidesNoPartOfATextHoweverFullItIs(t *testing.T) {
+func TestCompressedTextsMatchExactlyWhatTheTextsDo(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	for characters := 10; characters < 400_000; characters += characters / 2 {
+	for characters := 10; characters < 400_000; characters *= 3 {
 		text := randomText(random, characters)
-		f, runes := search.NewFilter("first", text), []rune(text)
-		for range 1000 {
+		c, runes := search.Compress("First\n", text), []rune(text)
+		for range 20 {
 			start := random.IntN(characters)
-			part := string(runes[start:min(start+1+random.IntN(12), characters)])
-			if strings.TrimSpace(part) != "" && !f.MayMatch(search.Parse(`"`+part+`"`)) {
-				t.Fatalf("the filter of %d characters hides %q", characters, part)
+			for _, part := range []string{string(runes[start:min(start+12, characters)]), randomText(random, 4)} {
+				q := search.Parse(`first "` + part + `"`)
+				if want := q.Matches("First\n", text); c.MayMatch(q) != want {
+					t.Fatalf("in %d characters, %q is there: %t", characters, part, want)
+				}
 			}
 		}
 	}
 }
 
-func TestFilterRulesOutTermsWhosePiecesAreAllThere(t *testing.T) {
-	for typed, text := range map[string]string{
-		"1.2.3": "1.2.4 2.3 123", "sso": "class so", "4711": "471 711", "c++": "c a++", ".rs": "cars. .r",
-		"contention": "content mention", "повтор": "повто втор", "试重": "重试",
-	} {
-		const texts = 100
-		random, q, passed := rand.New(rand.NewPCG(1, 2)), search.Parse(typed), 0
-		for range texts {
-			if search.NewFilter(text, fmt.Sprintf("%x", random.Uint64()), strings.Repeat(" ", random.IntN(999))).MayMatch(q) {
-				passed++
-			}
-		}
-		if passed > texts/5 {
-			t.Errorf("%s passed %d of %d filters of %q", typed, passed, texts, text)
-		}
+func TestSizeDoesNotShowWhetherOneTextGuessesAnother(t *testing.T) {
+	secret := "The password is " + randomText(rand.New(rand.NewPCG(1, 2)), 200)
+	if one, both := search.Compress(secret), search.Compress(secret, secret); len(both) != 2*len(one)-1 {
+		t.Errorf("a text takes %d bytes, and %d with a right guess at it", len(one), len(both))
 	}
 }
 
-// Filters are stored, so one that came out differently under the same version would hide matches.
-func TestFilterFormatIsUnchanged(t *testing.T) {
-	const want = "45e9272877970c0b176d8948813c635d384ea5b7c956e2a1eef9fc3b96a594ab"
-	random := rand.New(rand.NewPCG(1, 2))
-	roomy := search.NewFilter("Straße maxRetry2.go v1.2.3", "É重试ςリトライ", "a,b;c\"d`e*f(g)h[i]j{k}l-m_n/o:p'q")
-	full := search.NewFilter(randomText(random, 500))
-	if got := fmt.Sprintf("%x", sha256.Sum256(slices.Concat(roomy, full))); got != want {
-		t.Errorf("the filters' hash is %s", got)
+// Folded texts are stored, so folding that changed under the same version would hide matches. A new release of Unicode
+// may fold new characters, so this looks only at blocks that are complete.
+func TestFoldingIsUnchangedInThisVersion(t *testing.T) {
+	const want = "1 908b0e041bcfcb2057293e5d91bcfaa8605c704f4144dc4a7edda436509b61a8"
+	var text []rune
+	for _, block := range [][2]rune{{0, 0x36F}, {0x400, 0x4FF}, {0x1E00, 0x1EFF}, {0x2000, 0x2064}, {0xFF01, 0xFFBE}} {
+		for r := block[0]; r <= block[1]; r++ {
+			text = append(text, r)
+		}
+	}
+	c := search.Compress(string(text), "Οδός 重试 リトライ 재시도")
+	decoder := check.Must(zstd.NewReader(nil))
+	defer decoder.Close()
+	if got := fmt.Sprintf("%d %x", c[0], sha256.Sum256(check.Must(decoder.DecodeAll(c[1:], nil)))); got != want {
+		t.Errorf("the version and the hash are %s", got)
 	}
 }
 
@@ -157,7 +160,7 @@ func FuzzAnyPartOfATextIsFoundAndShown(f *testing.F) {
 			return
 		}
 		text, q := before+part+after, search.Parse(part)
-		if !q.Matches(text) || !search.NewFilter(text).MayMatch(q) {
+		if !q.Matches(text) || !search.Compress(text).MayMatch(q) {
 			t.Fatalf("%q is not found in %q", part, text)
 		}
 		_, line := q.BestLine(text)

@@ -44,7 +44,7 @@ func TestJobsThatScanTheTableVisitEachPageOnceHoweverSlowItIs(t *testing.T) {
 		})
 		time.Sleep(20 * time.Minute)
 		if n := scans.Swap(0); n != slowPages {
-			t.Errorf("adding filters to %d pages took %d scans", slowPages, n)
+			t.Errorf("adding search texts to %d pages took %d scans", slowPages, n)
 		}
 
 		r.Add("administrator")

@@ -1,0 +1,122 @@
+package ledger
+
+import (
+	"context"
+	"iter"
+	"strings"
+
+	"github.com/errand-relay/errand/shared/api"
+	"github.com/errand-relay/errand/shared/cloud"
+	"github.com/errand-relay/errand/shared/request"
+	"github.com/errand-relay/errand/shared/store"
+	"github.com/errand-relay/errand/shared/store/outbox"
+	"github.com/errand-relay/errand/shared/text/search"
+)
+
+// A search text is a compressed copy of what one party can search in an ended request. It is written and deleted in the
+// same commit as that party's entry in the box of ended requests, and has the same sort key. A person's search texts
+// share a partition, so a search reads hundreds of them in one call.
+//
+// A search reads any request that has no search text, and judges each match by the request itself. So a search text
+// only ever saves work, and one that is missing or stale changes no result.
+
+const (
+	searchTextPrefix = "search#"
+	// maxSearchTextBytes keeps the commits that write search texts within the table's limits. Prose of the greatest
+	// length that a request and its reply may have fits.
+	maxSearchTextBytes = 128 << 10
+)
+
+var (
+	// searchVersionRow holds the version of search text for which the job was last started.
+	searchVersionRow = store.At[int]("search", "text-version")
+	// addSearchTextsFrom carries the cursor of the next page of the table.
+	addSearchTextsFrom = outbox.Kind[string]{Name: "request.searchtexts", Queue: cloud.JobsQueue, Claimed: true}
+)
+
+func searchTextPartition(party api.AccountID) string { return searchTextPrefix + string(party) }
+
+func searchTextRow(party api.AccountID, sortKey string) store.Ref[search.Compressed] {
+	return store.At[search.Compressed](searchTextPartition(party), sortKey)
+}
+
+// searchTextOf returns a party's search text for an ended request, or nil if it can have none.
+func searchTextOf(tx *store.Tx, r *request.Request, party api.AccountID) search.Compressed {
+	if r.Erased {
+		return search.Compress()
+	}
+	c, complete := searchableContent(tx, r, party)
+	// What the asker wrote is kept apart, so that they cannot test guesses at a reply against the row's size.
+	asked, answered := []string{c.names}, []string{}
+	for i, text := range c.texts {
+		if c.places[i] == api.InRequest || c.places[i] == api.InAttachment {
+			asked = append(asked, text)
+		} else {
+			answered = append(answered, text)
+		}
+	}
+	text := search.Compress(strings.Join(asked, "\n"), strings.Join(answered, "\n"))
+	if !complete || len(text) > maxSearchTextBytes {
+		return nil
+	}
+	return text
+}
+
+// readSearchTexts returns a function that finds a party's search text by its sort key, or else returns nil. The keys
+// must descend from after. The caller must call stop.
+func readSearchTexts(
+	tx *store.Tx, party api.AccountID, after string,
+) (find func(sortKey string) search.Compressed, stop func()) {
+	next, stop := iter.Pull2(store.Each[search.Compressed](tx, cloud.Range{
+		Partition: searchTextPartition(party), After: after, Reverse: true, Consistency: cloud.Eventual,
+	}))
+	var row store.Ref[search.Compressed]
+	var text *search.Compressed
+	more := true
+	return func(sortKey string) search.Compressed {
+		for more && (text == nil || row.Sort > sortKey) {
+			row, text, more = next()
+		}
+		if row.Sort != sortKey {
+			return nil
+		}
+		return *text
+	}, stop
+}
+
+// AddSearchTextsIfDue starts a job that gives each ended request a search text of the current version. It does so once
+// for each version, so the job runs after an upgrade.
+func (l *Ledger) AddSearchTextsIfDue(ctx context.Context) error {
+	return l.store.Do(ctx, func(tx *store.Tx) error {
+		if *searchVersionRow.GetOrNew(tx) != search.Version {
+			searchVersionRow.Put(tx, new(search.Version))
+			l.outbox.Emit(tx, addSearchTextsFrom.With(""))
+		}
+		return nil
+	})
+}
+
+// addSearchTexts does the job for one page of the table, and emits an effect for the next page.
+func (l *Ledger) addSearchTexts(ctx context.Context, cursor string, _ outbox.Attempt) error {
+	inDoneBox := func(row cloud.Row) bool { return partyOfDoneBox(row.Partition) != "" }
+	next, err := l.store.SweepPage(ctx, cursor, inDoneBox, addSearchText)
+	if err != nil || next == "" {
+		return err
+	}
+	return l.store.Do(ctx, func(tx *store.Tx) error {
+		l.outbox.Emit(tx, addSearchTextsFrom.With(next))
+		return nil
+	})
+}
+
+// addSearchText depends on the entry, which deleting a request changes, so it cannot bring back what was deleted.
+func addSearchText(tx *store.Tx, entry cloud.Key) {
+	if text := searchTextRow(partyOfDoneBox(entry.Partition), entry.Sort).Peek(tx); text != nil && text.IsCurrent() {
+		return
+	}
+	if e := (store.Ref[boxEntry]{Key: entry}).Get(tx); e != nil {
+		if r := Peek(tx, e.ID); r != nil {
+			putEntry(tx, r, entry.Partition)
+		}
+	}
+}
