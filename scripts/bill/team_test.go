@@ -68,9 +68,10 @@ func newTeam(t *testing.T, r *relaytest.Relay, w workload) *team {
 }
 
 func readProse(t *testing.T) string {
+	word := regexp.MustCompile(`[A-Za-z]+[,.]?`)
 	var words []string
 	for _, path := range check.Must(filepath.Glob("../../docs/using/*.md")) {
-		words = append(words, regexp.MustCompile(`[A-Za-z]+[,.]?`).FindAllString(string(check.Must(os.ReadFile(path))), -1)...)
+		words = append(words, word.FindAllString(string(check.Must(os.ReadFile(path))), -1)...)
 	}
 	if len(words) < replyBytes {
 		t.Fatal("the manual was not found")

@@ -165,6 +165,9 @@ func TestReplyThatComesAfterTheLeaseLapsedIsFound(t *testing.T) {
 		wantFound(team, team.Asker, api.Search{Words: "launch", State: "uncertain"}, id)
 		team.Reply(id, lease, api.Result{Reply: "Tuesday"})
 		wantFound(team, team.Asker, api.Search{Words: "tuesday", State: "completed"}, id)
+		if n := team.SearchTextsWith("tuesday"); n != 2 {
+			team.T.Errorf("the reply is in %d search texts, want one for each party", n)
+		}
 	})
 }
 
