@@ -216,7 +216,7 @@ func addSearchRows(b *testing.B, kind string, took time.Duration, cents float64)
 
 // addSearchTexts has the relay do what it does after an upgrade, and waits until it has stopped writing.
 func addSearchTexts(b *testing.B, r *relaytest.Relay, m *meter.Meter) {
-	r.Commit(func(tx *store.Tx) { store.DeleteRow(tx, cloud.Key{Partition: "search", Sort: "text-version"}) })
+	r.Commit(func(tx *store.Tx) { store.DeleteRow(tx, cloud.Key{Partition: "search", Sort: "upgrade"}) })
 	check.NoError(b, r.RunSchedules())
 	for m.Take().Used[cost.Writes] > 0 {
 		time.Sleep(5 * time.Second)

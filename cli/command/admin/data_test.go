@@ -166,6 +166,8 @@ func TestErasedAccountLeavesOnlyItsHandleAndHistory(t *testing.T) {
 	_, err = o.Asker.Client.CreateChannel(ctx, api.NewChannel{People: []string{"owner"}, Topic: "confidential"}, "")
 	check.NoError(t, err)
 
+	o.Owner.Decide(o.askWithFile(o.Asker, "confidential, and declined"), api.Decline)
+
 	o.fails("--yes", "erase", "ada-asker")
 	o.run("erase", "ada-asker", "--yes")
 	o.run("erase", "ada-asker", "--yes")
@@ -177,6 +179,9 @@ func TestErasedAccountLeavesOnlyItsHandleAndHistory(t *testing.T) {
 			}
 		}
 	})
+	if n := o.SearchTextsWith("confidential") + o.SearchTextsWith(`"Ada Asker"`); n != 0 {
+		t.Errorf("%d search texts are left", n)
+	}
 	seen := o.Owner.See(theirs)
 	if !seen.Deleted || seen.State != api.Uncertain || o.Owner.See(others).Text != "unrelated" {
 		t.Errorf("the owner sees %+v", seen)

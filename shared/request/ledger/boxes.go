@@ -100,6 +100,8 @@ func putEntry(tx *store.Tx, r *request.Request, box string) {
 	e.State = r.State
 	if text := searchTextOf(tx, r, party); text != nil {
 		searchTextRow(party, e.sortKey()).Put(tx, &text)
+	} else {
+		searchTextRow(party, e.sortKey()).Delete(tx)
 	}
 }
 

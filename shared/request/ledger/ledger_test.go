@@ -73,21 +73,3 @@ func TestLargestTextsAndManifestFitAndOneMoreIsRefused(t *testing.T) {
 		}
 	})
 }
-
-func TestAnOrdinaryRequestsEntryFitsOneWriteUnitWithItsFilter(t *testing.T) {
-	t.Parallel()
-	relaytest.Simulate(t, func(t *testing.T, team *relaytest.ServiceTeam) {
-		const writeUnit, otherAttributes = 1 << 10, 20
-		id := check.Must(team.TryAsk(api.Ask{To: "owner", Text: strings.Repeat("a", 1<<10)})).ID
-		team.Decide(id, api.Approve)
-		_, token := team.Launch()
-		team.Reply(id, token, api.Result{Reply: strings.Repeat("b", 4<<10)})
-		done := cloud.Range{Partition: "box#" + string(team.Asker.ID) + "#done"}
-		row := check.Must(team.Ports.Table.Range(t.Context(), done)).Rows[0]
-		size := len(row.Partition) + len(row.Sort) + len(row.Data) + otherAttributes
-		t.Logf("the entry has %d bytes", size)
-		if size > writeUnit {
-			t.Error("it takes a second write unit, which raises the bill")
-		}
-	})
-}

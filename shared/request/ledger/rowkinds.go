@@ -24,7 +24,7 @@ func (l *Ledger) Kinds() rowkind.Kinds {
 		rowkind.Dropped.Rows(requests, "reminded"),
 		rowkind.Rebuilt.Rows(boxPrefix+"*", "*"),
 		rowkind.Rebuilt.Rows(searchTextPrefix+"*", "*"),
-		rowkind.Dropped.Rows(searchVersionRow.Partition, "*"),
+		rowkind.Dropped.Rows(searchUpgradeRow.Partition, "*"),
 		rowkind.Rebuilt.Rows("queue#*", "*"),
 		rowkind.Rebuilt.Rows("quota#*", "requests"),
 	}

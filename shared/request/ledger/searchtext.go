@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"context"
 	"iter"
 	"strings"
 
@@ -9,7 +8,6 @@ import (
 	"github.com/errand-relay/errand/shared/cloud"
 	"github.com/errand-relay/errand/shared/request"
 	"github.com/errand-relay/errand/shared/store"
-	"github.com/errand-relay/errand/shared/store/outbox"
 	"github.com/errand-relay/errand/shared/text/search"
 )
 
@@ -18,20 +16,14 @@ import (
 // share a partition, so a search reads hundreds of them in one call.
 //
 // A search reads any request that has no search text, and judges each match by the request itself. So a search text
-// only ever saves work, and one that is missing or stale changes no result.
+// only ever saves work, and one that is missing changes no result. Nor does a stale one, as long as what a party can see
+// of a request never grows once it has a search text.
 
 const (
 	searchTextPrefix = "search#"
-	// maxSearchTextBytes keeps the commits that write search texts within the table's limits. Prose of the greatest
-	// length that a request and its reply may have fits.
+	// maxSearchTextBytes keeps a commit within the table's 4 MB even if a sweep fills it with search texts, of which it
+	// takes about 16. Prose of the greatest length that a request and its reply may have fits.
 	maxSearchTextBytes = 128 << 10
-)
-
-var (
-	// searchVersionRow holds the version of search text for which the job was last started.
-	searchVersionRow = store.At[int]("search", "text-version")
-	// addSearchTextsFrom carries the cursor of the next page of the table.
-	addSearchTextsFrom = outbox.Kind[string]{Name: "request.searchtexts", Queue: cloud.JobsQueue, Claimed: true}
 )
 
 func searchTextPartition(party api.AccountID) string { return searchTextPrefix + string(party) }
@@ -43,7 +35,7 @@ func searchTextRow(party api.AccountID, sortKey string) store.Ref[search.Compres
 // searchTextOf returns a party's search text for an ended request, or nil if it can have none.
 func searchTextOf(tx *store.Tx, r *request.Request, party api.AccountID) search.Compressed {
 	if r.Erased {
-		return search.Compress()
+		return search.Compress() // An empty text rules the request out, whereas none would have it read.
 	}
 	c, complete := searchableContent(tx, r, party)
 	// What the asker wrote is kept apart, so that they cannot test guesses at a reply against the row's size.
@@ -82,41 +74,4 @@ func readSearchTexts(
 		}
 		return *text
 	}, stop
-}
-
-// AddSearchTextsIfDue starts a job that gives each ended request a search text of the current version. It does so once
-// for each version, so the job runs after an upgrade.
-func (l *Ledger) AddSearchTextsIfDue(ctx context.Context) error {
-	return l.store.Do(ctx, func(tx *store.Tx) error {
-		if *searchVersionRow.GetOrNew(tx) != search.Version {
-			searchVersionRow.Put(tx, new(search.Version))
-			l.outbox.Emit(tx, addSearchTextsFrom.With(""))
-		}
-		return nil
-	})
-}
-
-// addSearchTexts does the job for one page of the table, and emits an effect for the next page.
-func (l *Ledger) addSearchTexts(ctx context.Context, cursor string, _ outbox.Attempt) error {
-	inDoneBox := func(row cloud.Row) bool { return partyOfDoneBox(row.Partition) != "" }
-	next, err := l.store.SweepPage(ctx, cursor, inDoneBox, addSearchText)
-	if err != nil || next == "" {
-		return err
-	}
-	return l.store.Do(ctx, func(tx *store.Tx) error {
-		l.outbox.Emit(tx, addSearchTextsFrom.With(next))
-		return nil
-	})
-}
-
-// addSearchText depends on the entry, which deleting a request changes, so it cannot bring back what was deleted.
-func addSearchText(tx *store.Tx, entry cloud.Key) {
-	if text := searchTextRow(partyOfDoneBox(entry.Partition), entry.Sort).Peek(tx); text != nil && text.IsCurrent() {
-		return
-	}
-	if e := (store.Ref[boxEntry]{Key: entry}).Get(tx); e != nil {
-		if r := Peek(tx, e.ID); r != nil {
-			putEntry(tx, r, entry.Partition)
-		}
-	}
 }

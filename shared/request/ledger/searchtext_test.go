@@ -12,6 +12,8 @@ import (
 	"github.com/errand-relay/errand/infra/test/check"
 	"github.com/errand-relay/errand/infra/test/relaytest"
 	"github.com/errand-relay/errand/shared/api"
+	"github.com/errand-relay/errand/shared/cloud"
+	"github.com/errand-relay/errand/shared/settings"
 )
 
 // answered makes a request that the owner answers by hand.
@@ -83,5 +85,34 @@ func TestSearchTextsAreRebuiltByARestoreAndErasedWithAnAccount(t *testing.T) {
 				t.Errorf("%d search texts still have %q", n, word)
 			}
 		}
+	})
+}
+
+func TestUpgradeRemovesSearchTextsThatAnEarlierReleaseLeftBehind(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		team := relaytest.NewTeam(t, relaytest.InMemory)
+		kept, deleted := answered(team, "When?", "Tuesday"), answered(team, "And then?", "Friday")
+		time.Sleep(10 * time.Minute)
+		var putBack []cloud.Write
+		for _, row := range team.Rows() {
+			if strings.HasPrefix(row.Partition, "search#") {
+				putBack = append(putBack, cloud.Write{Op: cloud.Put, Key: row.Key, Data: row.Data, Expect: cloud.AnyVersion})
+			}
+		}
+		// The first release deletes a request without touching its search texts, and stores no state in an entry.
+		check.NoError(t, team.Asker.Client.Delete(t.Context(), deleted))
+		team.DropSearchTexts()
+		check.NoError(t, team.Ports.Table.Commit(t.Context(), putBack))
+		if n := team.SearchTextsWith("friday"); n != 2 {
+			t.Fatalf("%d search texts were left behind", n)
+		}
+
+		team.Configure(func(w *settings.Workspace) { w.Release = "v9.0.0" })
+		time.Sleep(10 * time.Minute)
+		if left, others := team.SearchTextsWith("friday"), team.SearchTextsWith("tuesday"); left != 0 || others != 2 {
+			t.Errorf("the deleted request has %d search texts, and the other has %d", left, others)
+		}
+		wantFound(t, team.Asker, "tuesday", kept)
 	})
 }

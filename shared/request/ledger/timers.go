@@ -62,7 +62,7 @@ func (l *Ledger) Handlers() []outbox.Handler {
 			return l.applyRetention(ctx, sweep{Account: id}, a)
 		}),
 		continueRetention.Handle(l.applyRetention),
-		addSearchTextsFrom.Handle(l.addSearchTexts),
+		updateSearchTextsFrom.Handle(l.updateSearchTexts),
 	}
 }
 
