@@ -18,8 +18,8 @@ import (
 const (
 	sweepConcurrency = 8
 	sweepRows        = 30
-	// A commit takes no further row once it has this many items or bytes. That leaves room for whatever the last row's
-	// visit adds.
+	// A commit takes no further row once it has this many items or bytes. That leaves room for what the last row's
+	// visit usually adds.
 	sweepItems = 30
 	sweepBytes = cloud.MaxCommitBytes / 2
 	// bulkRetryFor is how long DoBulk retries one commit.
@@ -83,11 +83,15 @@ func (s *Store) visitPage(
 // visitAll visits the rows in as few commits as they fit in.
 func (s *Store) visitAll(ctx context.Context, keys []cloud.Key, visit func(*Tx, cloud.Key)) error {
 	for len(keys) > 0 {
-		var done int
+		done, most := 0, len(keys)
 		err := s.DoBulk(ctx, func(tx *Tx) {
 			tx.Prefetch(keys...)
-			for done = 0; done < len(keys) && !tx.CommitIsFull(); done++ {
+			for done = 0; done < most && !tx.CommitIsFull(); done++ {
 				visit(tx, keys[done])
+			}
+			if tx.CommitItems() > cloud.MaxCommitWrites && done > 1 {
+				most = done - 1 // The last row needs too many items to share this commit.
+				tx.Restart()
 			}
 		})
 		if err != nil {
