@@ -2,6 +2,7 @@ package ledger_test
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -13,6 +14,7 @@ import (
 	"github.com/errand-relay/errand/infra/test/relaytest"
 	"github.com/errand-relay/errand/shared/api"
 	"github.com/errand-relay/errand/shared/cloud"
+	"github.com/errand-relay/errand/shared/settings"
 )
 
 // slowTable is a table of a few empty pages, each of which takes ten seconds to scan.
@@ -45,6 +47,14 @@ func TestJobsThatScanTheTableVisitEachPageOnceHoweverSlowItIs(t *testing.T) {
 		time.Sleep(20 * time.Minute)
 		if n := scans.Swap(0); n != slowPages {
 			t.Errorf("adding search texts to %d pages took %d scans", slowPages, n)
+		}
+
+		for i, want := range []int64{slowPages, 0} {
+			r.Configure(func(w *settings.Workspace) { w.Release = fmt.Sprint("v9.0.", i) })
+			time.Sleep(20 * time.Minute)
+			if n := scans.Swap(0); n != want {
+				t.Errorf("upgrade %d took %d scans, want %d", i+1, n, want)
+			}
 		}
 
 		r.Add("administrator")

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/errand-relay/errand/shared/api"
@@ -12,24 +11,38 @@ import (
 	"github.com/errand-relay/errand/shared/text/search"
 )
 
-// After each upgrade, a job brings the search texts into line with the boxes of ended requests. It adds those that are
-// missing or of another version. It also removes those of deleted requests, which an earlier release leaves behind if it
+// After an upgrade, a job brings the search texts into line with the boxes of ended requests. It adds those that are
+// missing or of another version. It also removes those of deleted requests, which the first release leaves behind if it
 // serves the table again, as it does after a deployment that failed.
 
+// searchUpgrade records when the job was started.
+type searchUpgrade struct {
+	Version  int    `json:"version"` // of search text
+	Release  string `json:"release"` // the workspace's, at the first start for this version
+	Repeated bool   `json:"repeated,omitempty"`
+}
+
 var (
-	// searchUpgradeRow holds the release, and the version of search text, for which the job was last started.
-	searchUpgradeRow = store.At[string]("search", "upgrade")
+	searchUpgradeRow = store.At[searchUpgrade]("search", "upgrade")
 	// updateSearchTextsFrom carries the cursor of the next page of the table.
 	updateSearchTextsFrom = outbox.Kind[string]{Name: "request.searchtexts", Queue: cloud.JobsQueue, Claimed: true}
 )
 
-// UpdateSearchTextsIfDue starts the job, once after each upgrade.
+// UpdateSearchTextsIfDue starts the job for each version of search text. That can be during a deployment that then
+// fails, so it starts the job once more when the workspace's release changes, which only a finished deployment does.
 func (l *Ledger) UpdateSearchTextsIfDue(ctx context.Context) error {
 	return l.store.Do(ctx, func(tx *store.Tx) error {
-		if current := fmt.Sprint(tx.Settings.Release, " ", search.Version); *searchUpgradeRow.GetOrNew(tx) != current {
-			searchUpgradeRow.Put(tx, &current)
-			l.outbox.Emit(tx, updateSearchTextsFrom.With(""))
+		started := searchUpgradeRow.GetOrNew(tx)
+		switch {
+		case started.Version != search.Version:
+			started = &searchUpgrade{Version: search.Version, Release: tx.Settings.Release}
+		case started.Release != tx.Settings.Release && !started.Repeated:
+			started.Repeated = true
+		default:
+			return nil
 		}
+		searchUpgradeRow.Put(tx, started)
+		l.outbox.Emit(tx, updateSearchTextsFrom.With(""))
 		return nil
 	})
 }
