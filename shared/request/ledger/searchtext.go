@@ -16,8 +16,8 @@ import (
 // share a partition, so a search reads hundreds of them in one call.
 //
 // A search reads any request that has no search text, and judges each match by the request itself. So a search text
-// only ever saves work, and one that is missing changes no result. Nor does a stale one, as long as what a party can see
-// of a request never grows once it has a search text.
+// only ever saves work, and one that is missing changes no result. Nor does a stale one, as long as what a party can
+// see of a request never grows once it has a search text.
 
 const (
 	searchTextPrefix = "search#"

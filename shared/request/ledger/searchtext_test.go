@@ -114,5 +114,6 @@ func TestUpgradeRemovesSearchTextsThatAnEarlierReleaseLeftBehind(t *testing.T) {
 			t.Errorf("the deleted request has %d search texts, and the other has %d", left, others)
 		}
 		wantFound(t, team.Asker, "tuesday", kept)
+		wantFound(t, team.Owner, "friday")
 	})
 }
