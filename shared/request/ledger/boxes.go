@@ -92,17 +92,16 @@ func updateBoxes(tx *store.Tx, r *request.Request, before *request.Head, rewrite
 // for an uncertain request, which can still get a reply without leaving that box.
 func putEntry(tx *store.Tx, r *request.Request, box string) {
 	e := &boxEntry{*summary(r.Proposal)}
-	store.At[boxEntry](box, e.sortKey()).Put(tx, e)
-	party := partyOfDoneBox(box)
-	if party == "" || r.State == api.Uncertain {
-		return
+	key := e.sortKey()
+	if party := partyOfDoneBox(box); party != "" && r.State != api.Uncertain {
+		e.State = r.State
+		if text := searchTextOf(tx, r, party); text != nil {
+			searchTextRow(party, key).Put(tx, &text)
+		} else {
+			searchTextRow(party, key).Delete(tx)
+		}
 	}
-	e.State = r.State
-	if text := searchTextOf(tx, r, party); text != nil {
-		searchTextRow(party, e.sortKey()).Put(tx, &text)
-	} else {
-		searchTextRow(party, e.sortKey()).Delete(tx)
-	}
+	store.At[boxEntry](box, key).Put(tx, e)
 }
 
 func deleteEntry(tx *store.Tx, p *request.Proposal, box string) {

@@ -71,6 +71,7 @@ func Search(tx *store.Tx, viewer account.Caller, c Criteria, after string, limit
 		}
 		exhausted := examined == maxEntriesSearched || s.bytesRead > maxBytesSearched ||
 			time.Since(tx.Now) > searchTimeLimit
+		// Candidates are read when there is a full batch of them, or enough that match to fill the page.
 		if len(candidates) < candidatesPerRead && likelyMatches <= limit && !exhausted {
 			continue
 		}

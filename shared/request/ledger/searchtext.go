@@ -35,9 +35,12 @@ func searchTextRow(party api.AccountID, sortKey string) store.Ref[search.Compres
 // searchTextOf returns a party's search text for an ended request, or nil if it can have none.
 func searchTextOf(tx *store.Tx, r *request.Request, party api.AccountID) search.Compressed {
 	if r.Erased {
-		return search.Compress() // An empty text rules the request out, whereas none would have it read.
+		return search.Compress() // With no search text at all, every search would read the request.
 	}
 	c, complete := searchableContent(tx, r, party)
+	if !complete {
+		return nil
+	}
 	// What the asker wrote is kept apart, so that they cannot test guesses at a reply against the row's size.
 	asked, answered := []string{c.names}, []string{}
 	for i, text := range c.texts {
@@ -48,7 +51,7 @@ func searchTextOf(tx *store.Tx, r *request.Request, party api.AccountID) search.
 		}
 	}
 	text := search.Compress(strings.Join(asked, "\n"), strings.Join(answered, "\n"))
-	if !complete || len(text) > maxSearchTextBytes {
+	if len(text) > maxSearchTextBytes {
 		return nil
 	}
 	return text

@@ -15,11 +15,11 @@ import (
 // missing or of another version. It also removes those of deleted requests, which the first release leaves behind if it
 // serves the table again, as it does after a deployment that failed.
 
-// searchUpgrade records when the job was started.
+// searchUpgrade records which runs of the job have been started.
 type searchUpgrade struct {
-	Version  int    `json:"version"` // of search text
-	Release  string `json:"release"` // the workspace's, at the first start for this version
-	Repeated bool   `json:"repeated,omitempty"`
+	Version  int    `json:"version"`            // the search.Version that the first run was for
+	Release  string `json:"release"`            // the workspace's release at that time
+	Repeated bool   `json:"repeated,omitempty"` // whether the second run has been started
 }
 
 var (

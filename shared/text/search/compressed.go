@@ -14,7 +14,7 @@ type Compressed []byte
 // Version must change with fold. Texts that were compressed under another version rule nothing out.
 const Version = 1
 
-// Like the encoder below, this fails only if an option is invalid.
+// decoder is safe for concurrent use. Making a decoder or an encoder fails only if an option is invalid.
 var decoder, _ = zstd.NewReader(nil)
 
 // Compress folds and compresses texts. Each is compressed by itself, so the result's size does not show whether one has
