@@ -32,12 +32,18 @@ func replyWithPatch(t *testing.T, owner *relaytest.Person, at gittest.Folder, id
 	return content
 }
 
-func TestChatSendsItsChangesAndAppliesThePatchOnlyInsideItsFolder(t *testing.T) {
-	t.Parallel()
+// newTeamWithCopies returns a team whose agent works in a copy of its folder.
+func newTeamWithCopies(t *testing.T) *relaytest.Team {
 	team := relaytest.NewTeam(t)
 	profile := relaytest.Profile
 	profile.Copy = true
 	team.Owner.Publish("helper", profile)
+	return team
+}
+
+func TestChatSendsItsChangesAndAppliesThePatchOnlyInsideItsFolder(t *testing.T) {
+	t.Parallel()
+	team := newTeamWithCopies(t)
 	checkout := gittest.New(t, gittest.Files{"app/a.txt": "one\n", "other.txt": "other\n"})
 	checkout.Write(gittest.Files{"app/a.txt": "one\nmine\n", "other.txt": "mine\n", "app/.env": "A=1"})
 	chat := newChat(t, team.Asker.Home.Dir, "--workspace", checkout.Path("app"))
@@ -77,10 +83,7 @@ func TestChatSendsItsChangesAndAppliesThePatchOnlyInsideItsFolder(t *testing.T) 
 
 func TestChatReadsLongPatchesPageByPageUntilTheyAreRevoked(t *testing.T) {
 	t.Parallel()
-	team := relaytest.NewTeam(t)
-	profile := relaytest.Profile
-	profile.Copy = true
-	team.Owner.Publish("helper", profile)
+	team := newTeamWithCopies(t)
 	checkout := gittest.New(t, gittest.Files{"a.txt": "one\n"})
 	chat := newChat(t, team.Asker.Home.Dir)
 	first, second := team.Ask("Count up", api.Action), team.Ask("Count down", api.Action)

@@ -55,12 +55,18 @@ func uploadPatch(t *testing.T, by *relaytest.Person, name, content string) (api.
 	return check.Must(transfer.Upload(t.Context(), by.Client, sources, transfer.Options{})), &changes
 }
 
-func TestPatchesAreShownAsDiffsBeforeApprovalAndWithTheReply(t *testing.T) {
-	t.Parallel()
+// newTeamWithCopies returns a team whose agent works in a copy of its folder.
+func newTeamWithCopies(t *testing.T) *relaytest.Team {
 	team := relaytest.NewTeam(t)
 	profile := guarded
 	profile.Copy = true
 	team.Owner.Publish("helper", profile)
+	return team
+}
+
+func TestPatchesAreShownAsDiffsBeforeApprovalAndWithTheReply(t *testing.T) {
+	t.Parallel()
+	team := newTeamWithCopies(t)
 	sent, _ := uploadPatch(t, team.Asker, api.DiffName, oddPatch+"+"+hostile+"\n+"+strings.Repeat("long", 200)+"\n")
 	asked := team.Asker.AskWith(api.Ask{
 		To: "owner", Text: "Run the tests on my changes.", Access: api.Action, Upload: sent,
@@ -91,10 +97,7 @@ func TestPatchesAreShownAsDiffsBeforeApprovalAndWithTheReply(t *testing.T) {
 
 func TestALongDiffHasEveryLineButLaysOutOnlyThoseNearTheScreen(t *testing.T) {
 	t.Parallel()
-	team := relaytest.NewTeam(t)
-	profile := guarded
-	profile.Copy = true
-	team.Owner.Publish("helper", profile)
+	team := newTeamWithCopies(t)
 	const lines = 1234
 	long := strings.Replace(oddPatch, "+1,2 @@", fmt.Sprintf("+1,%d @@", lines), 1) + strings.Repeat("+true\n", lines)
 	sent, _ := uploadPatch(t, team.Asker, api.DiffName, long)
