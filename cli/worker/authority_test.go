@@ -24,7 +24,9 @@ func TestWorkerHasTheLastWordWhateverTheRelaySends(t *testing.T) {
 	earlier := team.approvedAction("true")
 	team.Asker.Await(earlier, api.Completed)
 	team.awaitEvent(worker.EventFinished)
-	team.network.on("start", rewrite(func(lease *api.Lease) { *lease = api.Lease{State: api.Running, LeaseMS: 60_000} }))
+	team.network.onAnswer("start", editJSON(func(lease *api.Lease) {
+		*lease = api.Lease{State: api.Running, LeaseMS: 60_000}
+	}))
 
 	for told, change := range map[string]func(*api.Work){
 		"not set up as it was approved":  func(w *api.Work) { w.Profile.Folder = "/" },
@@ -34,7 +36,7 @@ func TestWorkerHasTheLastWordWhateverTheRelaySends(t *testing.T) {
 		"no agent called":                func(w *api.Work) { w.Agent = "other" },
 		"runs none twice":                func(w *api.Work) { w.Request = earlier },
 	} {
-		team.network.on("claim", rewrite(func(claimed *api.Claimed) {
+		team.network.onAnswer("claim", editJSON(func(claimed *api.Claimed) {
 			if claimed.Work != nil {
 				change(claimed.Work)
 			}
@@ -62,7 +64,7 @@ func TestActionsShareNoFolderEvenIfTheRelayHandsOutBoth(t *testing.T) {
 	first, second := team.approvedAction(g.script+"echo a >> order"), other.approvedAction(g.script+"echo b >> order")
 	var both sync.WaitGroup
 	both.Add(2)
-	team.network.on("claim", rewrite(func(claimed *api.Claimed) {
+	team.network.onAnswer("claim", editJSON(func(claimed *api.Claimed) {
 		if claimed.Work != nil {
 			both.Done()
 			both.Wait()
@@ -150,8 +152,8 @@ func TestPauseDuringPreparationHandsTheRequestBack(t *testing.T) {
 	t.Parallel()
 	team := newWorkerTeam(t)
 	handedBack := make(chan api.State, 1)
-	team.network.on("result", rewrite(func(lease *api.Lease) { handedBack <- lease.State }))
-	team.network.on("claim", rewrite(func(claimed *api.Claimed) {
+	team.network.onAnswer("result", editJSON(func(lease *api.Lease) { handedBack <- lease.State }))
+	team.network.onAnswer("claim", editJSON(func(claimed *api.Claimed) {
 		if claimed.Work != nil && worker.Pause(t.Context(), team.Owner.Home) != nil {
 			t.Error("cannot pause")
 		}

@@ -198,44 +198,61 @@ func asJSON(value any) string {
 	return string(encoded)
 }
 
-// network is the worker's HTTP transport. A test can intercept its calls by route.
+// network is the worker's HTTP transport. A test can intercept its calls, or rewrite their answers, by route.
+// A route is the last element of a path.
 type network struct {
 	http.Transport
-	rules sync.Map // Maps the last element of a path to a rule.
+	rules    sync.Map // Maps a route to a rule.
+	rewrites sync.Map // Maps a route to a rewrite.
 }
 
 // rule handles a call in place of the network. Calling send passes the call to the relay.
 type rule func(send func() (*http.Response, error)) (*http.Response, error)
 
+// rewrite makes a new answer from the relay's answer.
+type rewrite func(*http.Response) *http.Response
+
 var errCut = errors.New("the network is down")
 
 func cut(func() (*http.Response, error)) (*http.Response, error) { return nil, errCut }
 
+// on applies a rule to the calls that are sent from now on.
 func (n *network) on(route string, r rule) { n.rules.Store(route, r) }
-func (n *network) restore()                { n.rules.Clear() }
+
+// onAnswer rewrites the answers that arrive from now on, even to calls that were sent earlier. A claim that is
+// already under way can return a request that the test approves afterwards.
+func (n *network) onAnswer(route string, r rewrite) { n.rewrites.Store(route, r) }
+
+func (n *network) restore() {
+	n.rules.Clear()
+	n.rewrites.Clear()
+}
 
 func (n *network) RoundTrip(req *http.Request) (*http.Response, error) {
-	send := func() (*http.Response, error) { return n.Transport.RoundTrip(req) }
-	if r, ok := n.rules.Load(path.Base(req.URL.Path)); ok {
+	route := path.Base(req.URL.Path)
+	send := func() (*http.Response, error) {
+		response, err := n.Transport.RoundTrip(req)
+		if r, ok := n.rewrites.Load(route); ok && err == nil {
+			response = r.(rewrite)(response)
+		}
+		return response, err
+	}
+	if r, ok := n.rules.Load(route); ok {
 		return r.(rule)(send)
 	}
 	return send()
 }
 
-// rewrite changes the relay's answers.
-func rewrite[T any](change func(*T)) rule {
-	return func(send func() (*http.Response, error)) (*http.Response, error) {
-		response, err := send()
-		if err != nil {
-			return nil, err
-		}
+// editJSON returns a rewrite that decodes the answer, changes it, and passes it on with status 200.
+func editJSON[T any](change func(*T)) rewrite {
+	return func(response *http.Response) *http.Response {
 		defer response.Body.Close()
 		var answer T
 		_ = json.NewDecoder(response.Body).Decode(&answer)
 		change(&answer)
 		return &http.Response{
 			StatusCode: http.StatusOK, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(asJSON(answer))),
-		}, nil
+		}
 	}
 }
 

@@ -136,7 +136,7 @@ func TestLeaseIsCountedFromWhenStartWasSent(t *testing.T) {
 	t.Parallel()
 	team, clock := newWorkerTeam(t), &sleeper{}
 	team.config.UseWallClock(clock.now)
-	team.network.on("start", rewrite(func(*api.Lease) { clock.sleep() }))
+	team.network.onAnswer("start", editJSON(func(*api.Lease) { clock.sleep() }))
 	team.startWorker()
 	tried := team.cutRenewals()
 	id := team.approvedAction("echo ran > ran")
@@ -156,7 +156,7 @@ func TestWorkerListensAgainWithinSecondsOfWaking(t *testing.T) {
 	team.config.UseWallClock(clock.now)
 	team.startWorker()
 	reconnected := make(chan bool, 10)
-	team.network.on("tickets", rewrite(func(*api.Ticket) { reconnected <- true }))
+	team.network.onAnswer("tickets", editJSON(func(*api.Ticket) { reconnected <- true }))
 	clock.sleep()
 	receive(t, reconnected)
 	team.expectReply(team.approvedAction("echo awake"), "awake\n")

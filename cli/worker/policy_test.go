@@ -222,7 +222,7 @@ func TestPromptFailsClosed(t *testing.T) {
 			})
 		}, "relay cannot be reached"},
 		"an answer about another call": {time.Minute, func(team *workerTeam) {
-			team.network.on("prompts", rewrite(func(p *api.Prompt) {
+			team.network.onAnswer("prompts", editJSON(func(p *api.Prompt) {
 				p.State, p.Choice, p.Call.Fingerprint = api.PromptAllowed, api.AllowOnce, "x"
 			}))
 		}, "another call"},

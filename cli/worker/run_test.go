@@ -301,7 +301,7 @@ func TestFollowUpResumesOnlyTheLatestTurnOfItsOwnConversation(t *testing.T) {
 	team.expectReply(second, `"of first" after 1`)
 	team.expectReply(followUp(first, "branch"), `"" after 1`)
 
-	team.network.on("claim", rewrite(func(claimed *api.Claimed) {
+	team.network.onAnswer("claim", editJSON(func(claimed *api.Claimed) {
 		if claimed.Work != nil {
 			claimed.Work.Resume = second
 		}
