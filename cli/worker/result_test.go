@@ -302,6 +302,8 @@ func TestHomeCopiedDuringPreparationLaunchesOnce(t *testing.T) {
 			})
 			_ = team.startCrashingWorker("before " + calls.copied).Wait()
 			first, second := team.withCopiedHome(), team.withCopiedHome()
+			// If the relay queues the request again, either worker could claim it. Only the first one may do so here.
+			second.network.hold(t, "claim")
 			arrived, release := second.network.hold(t, calls.held)
 			second.startWorker()
 			receive(t, arrived)
