@@ -200,20 +200,37 @@ const control = `((selector, words, near) => {
 		.sort((a, b) => distance(a) - distance(b) || name(a).length - name(b).length)[0];
 })`
 
+// aim is a JavaScript function that returns where to click a control. The page can still move the control before the
+// click arrives, as when a timeline loads. The click is then cancelled, and window.clickMissed is set.
+const aim = `async (words, near) => {
+	const e = ` + control + `("a, button, summary, input", words, near);
+	if (e.closest("[data-settling]")) return null;
+	e.scrollIntoView({block: "center"});
+	const box = e.getClientRects()[0];
+	const moved = () => e.getClientRects()[0]?.x !== box.x || e.getClientRects()[0].y !== box.y;
+	// As a person would, wait until the page has stopped moving it.
+	await new Promise((done) => setTimeout(done, 50));
+	if (moved()) return null;
+	window.clickMissed = false;
+	window.cancelStrayClick = (event) => {
+		if (e.contains(event.target) || !moved()) return;
+		window.clickMissed = true;
+		event.preventDefault();
+		event.stopImmediatePropagation();
+	};
+	addEventListener("click", cancelStrayClick, {capture: true, once: true});
+	return [box.x + box.width / 2, box.y + box.height / 2];
+}`
+
 // click sends a real mouse click to a control, so a covered or inert control does not react.
 func (b *tab) click(words string, near ...string) {
 	b.t.Helper()
-	at := until[[2]float64](b, `async (words, near) => {
-		const e = `+control+`("a, button, summary, input", words, near);
-		if (e.closest("[data-settling]")) return null;
-		e.scrollIntoView({block: "center"});
-		const box = e.getClientRects()[0];
-		// As a person would, wait until the page has stopped moving it.
-		await new Promise((done) => setTimeout(done, 50));
-		if (e.getClientRects()[0].y !== box.y) return null;
-		return [box.x + box.width / 2, box.y + box.height / 2];
-	}`, words, strings.Join(near, ""))
-	b.clickAt(at[0], at[1])
+	for missed := true; missed; {
+		at := until[[2]float64](b, aim, words, strings.Join(near, ""))
+		b.clickAt(at[0], at[1])
+		// An error means that the click led to another page.
+		missed, _ = evaluate[bool](b, `() => (removeEventListener("click", cancelStrayClick, true), clickMissed)`)
+	}
 }
 
 // confirm clicks a button, and then the button with the same label in the confirmation dialog.
