@@ -54,10 +54,18 @@ func TestTerminalIsShownInColourAndFollowedUntilTheViewerScrollsUp(t *testing.T)
 	g.inspect("live-terminal")
 	g.seeInView("Password:") // the window has changed size
 
-	until[bool](g, `() => { document.querySelector("#terminal").scrollTop = 0; return true }`)
+	// A browser sends the scroll event up to a frame late, so output can arrive first. Here the event never comes.
+	until[bool](g, `() => {
+		addEventListener("scroll", (event) => event.stopPropagation(), {capture: true});
+		document.querySelector("#terminal").scrollTop = 0;
+		return true;
+	}`)
 	draw(s, "%s\nLater output", strings.Repeat("\nmore", 30))
 	g.see("Later output")
 	g.seeInView("git status")
+	until[bool](g, `() => { document.querySelector("#terminal").scrollTop = 1e6; return true }`)
+	draw(s, "%s\nFollowed again", strings.Repeat("\nmore", 30))
+	g.seeInView("Followed again")
 	draw(s, "\x1b[?1049h\x1b[Hthe old text\rthe new")
 	g.see("the new text", "!Later output")
 

@@ -43,11 +43,21 @@ const WIDE = new RegExp(String.raw`(\p{RI}{2}|\p{Emoji_Presentation}(?:\p{EMod}|
 const [box, scrollback, screen] = ["#terminal", "#scrollback", "#screen"].map((selector) => one(selector));
 let characters = 0;
 let following = true; // until the viewer scrolls up
+let knownScrollTop = 0;
 
 function follow() {
-  if (following) box.scrollTop = box.scrollHeight;
+  if (!following) return;
+  box.scrollTop = box.scrollHeight;
+  knownScrollTop = box.scrollTop;
 }
-box.addEventListener("scroll", () => { following = box.scrollHeight - box.scrollTop - box.clientHeight < AT_END; });
+
+/** If the viewer has scrolled, follows the output only if they are now at its end. */
+function checkScroll() {
+  if (box.scrollTop === knownScrollTop) return;
+  knownScrollTop = box.scrollTop;
+  following = box.scrollHeight - box.scrollTop - box.clientHeight < AT_END;
+}
+box.addEventListener("scroll", checkScroll);
 new ResizeObserver(follow).observe(box); // as when a phone is turned
 
 export const hasTerminal = () => !box.hidden;
@@ -66,6 +76,7 @@ export function clearTerminal() {
  */
 export function addToTerminal(events) {
   if (!events.length) return 0;
+  checkScroll(); // The scroll event may not come until the next frame.
   box.hidden = false;
   for (const event of events) {
     scrollback.append(...linesOf(event));
