@@ -204,7 +204,7 @@ const control = `((selector, words, near) => {
 // click arrives, as when a timeline loads. The click is then cancelled, and window.clickMissed is set.
 const aim = `async (words, near) => {
 	const e = ` + control + `("a, button, summary, input", words, near);
-	if (e.closest("[data-settling]")) return null;
+	if (e.closest("[data-settling], [aria-busy]")) return null;
 	e.scrollIntoView({block: "center"});
 	const box = e.getClientRects()[0];
 	const moved = () => e.getClientRects()[0]?.x !== box.x || e.getClientRects()[0].y !== box.y;
