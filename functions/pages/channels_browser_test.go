@@ -101,4 +101,12 @@ func TestALongChannelBehavesAsAChat(t *testing.T) {
 	a.click("Send")
 	a.inView("My own")
 	a.inspect("channel-long")
+
+	// The reader scrolls to the oldest message shown, just as a new one would push it off the page.
+	sendUpTo(86)
+	a.inView("Step 86")
+	a.scrollAheadOfEvent("#messages", 0)
+	sendUpTo(87)
+	a.see("Step 87")
+	a.inView("Step 58")
 }

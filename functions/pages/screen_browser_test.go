@@ -54,16 +54,11 @@ func TestTerminalIsShownInColourAndFollowedUntilTheViewerScrollsUp(t *testing.T)
 	g.inspect("live-terminal")
 	g.seeInView("Password:") // the window has changed size
 
-	// A browser sends the scroll event up to a frame late, so output can arrive first. Here the event never comes.
-	until[bool](g, `() => {
-		addEventListener("scroll", (event) => event.stopPropagation(), {capture: true});
-		document.querySelector("#terminal").scrollTop = 0;
-		return true;
-	}`)
+	g.scrollAheadOfEvent("#terminal", 0)
 	draw(s, "%s\nLater output", strings.Repeat("\nmore", 30))
 	g.see("Later output")
 	g.seeInView("git status")
-	until[bool](g, `() => { document.querySelector("#terminal").scrollTop = 1e6; return true }`)
+	g.scrollAheadOfEvent("#terminal", 1_000_000)
 	draw(s, "%s\nFollowed again", strings.Repeat("\nmore", 30))
 	g.seeInView("Followed again")
 	draw(s, "\x1b[?1049h\x1b[Hthe old text\rthe new")

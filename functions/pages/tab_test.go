@@ -254,6 +254,19 @@ func (b *tab) value(label string) string {
 	return until[string](b, `label => `+control+`("input, textarea", label, "").value`, label)
 }
 
+// scrollAheadOfEvent scrolls an element, and keeps all later scroll events from the page. A browser sends that event up
+// to a frame late, so new content can arrive before it.
+func (b *tab) scrollAheadOfEvent(selector string, top int) {
+	b.t.Helper()
+	until[bool](b, `async (selector, top) => {
+		// Let the page finish its first layout.
+		await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));
+		addEventListener("scroll", (event) => event.stopPropagation(), {capture: true});
+		document.querySelector(selector).scrollTop = top;
+		return true;
+	}`, selector, top)
+}
+
 func (b *tab) setOffline(offline bool) {
 	b.t.Helper()
 	check.Must(chromedp.Call(b.ctx, network.EmulateNetworkConditionsByRule, network.EmulateNetworkConditionsByRuleParams{

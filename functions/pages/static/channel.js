@@ -40,12 +40,12 @@ function follow() {
   startAfter();
 }
 
-let scrolledTo = 0; // the position that this script last scrolled to
+let knownScrollTop = 0;
 
 /** Scrolls back to the reader's place, or to the newest message. */
 function restore() {
   list.scrollTop += place?.message.isConnected ? offsetOf(place.message) - place.offset : list.scrollHeight;
-  scrolledTo = list.scrollTop;
+  knownScrollTop = list.scrollTop;
 }
 
 function showLatest() {
@@ -54,13 +54,16 @@ function showLatest() {
   refresh();
 }
 
-list.addEventListener("scroll", () => {
-  if (list.scrollTop === scrolledTo) return;
-  scrolledTo = -1;
+/** If the reader has scrolled, keeps their new place, or follows new messages if they are at the end. */
+function checkScroll() {
+  if (list.scrollTop === knownScrollTop) return;
+  knownScrollTop = list.scrollTop;
   const atEnd = list.scrollHeight - list.scrollTop - list.clientHeight < NEAR_END;
   if (atEnd && !list.querySelector("#later")) follow();
   else keepPlace(new URLSearchParams(location.search).get("after") ?? list.dataset.after);
-});
+}
+list.addEventListener("scroll", checkScroll);
+document.addEventListener("beforerefresh", checkScroll); // The scroll event may not come until the next frame.
 
 on("click", "#earlier a", (link, event) => {
   event.preventDefault();

@@ -44,13 +44,18 @@ export async function changeAndRefresh(action) {
 async function load() {
   clearTimeout(retry);
   try {
-    const response = await fetchFromRelay(location.href);
+    const address = location.href;
+    const response = await fetchFromRelay(address);
     if (response.status >= 500 || response.status === 429) throw new Error(response.statusText);
     const signedOut = response.redirected && new URL(response.url).pathname === "/signin";
     one("#signed-out").hidden = !signedOut;
     one("#offline").hidden = true;
     if (response.redirected) return signedOut ? undefined : location.assign(response.url);
-    show(new DOMParser().parseFromString(await response.text(), "text/html"));
+    const html = await response.text();
+    document.dispatchEvent(new Event("beforerefresh"));
+    // A channel's address changes when its reader scrolls back. The old address would drop what they are reading.
+    if (location.href !== address) return load();
+    show(new DOMParser().parseFromString(html, "text/html"));
   } catch {
     one("#offline").hidden = false;
     retry = setTimeout(refresh, RETRY);
